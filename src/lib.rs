@@ -1,0 +1,1 @@
+//! Correlay, a message-broker driven event correlator.
