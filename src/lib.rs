@@ -1,1 +1,8 @@
-//! Correlay, a message-broker driven event correlator.
+//! Correlay, a message-broker driven event correlator. `docs/architecture.md` explains the layers.
+
+pub mod cli;
+
+pub mod files;
+
+/// A moment as Unix time, or a length of time, in milliseconds.
+pub type Millis = i64;

@@ -1,0 +1,49 @@
+use super::{JobRef, Message, Rejection};
+use crate::feel::{Json, Text};
+use serde::{Deserialize, Serialize};
+
+/// Something to publish once its batch is committed.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Outgoing {
+    /// Unique and increasing within a partition; the `message_id` is made from it.
+    pub serial: u64,
+    pub traceparent: Option<Text>,
+    pub content: Content,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub enum Content {
+    /// Unless one of our processes has `taken` it, it is `unroutable` when no queue does.
+    Thrown {
+        name: Text,
+        payload: Json,
+        taken: bool,
+    },
+    Reply {
+        to: Text,
+        correlation_id: Option<Text>,
+        name: Text,
+        payload: Json,
+    },
+    Job(Box<JobOffer>),
+    Dead {
+        message: Box<Message>,
+        rejection: Rejection,
+    },
+    Milestone {
+        name: Text,
+        body: Json,
+    },
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct JobOffer {
+    pub job: JobRef,
+    pub job_type: Text,
+    pub process: Text,
+    pub element: Text,
+    /// Counts from 1.
+    pub attempt: u32,
+    pub headers: Vec<(Text, Text)>,
+    pub variables: Json,
+}

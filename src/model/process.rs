@@ -1,0 +1,69 @@
+use super::{Element, ElementIx};
+use crate::{
+    feel::{Expression, Text},
+    files::SourceFile,
+};
+use std::{ops::Range, sync::Arc};
+
+/// A position in [`Process::flows`].
+pub type FlowIx = u32;
+
+#[derive(Debug)]
+pub struct Process {
+    pub id: Text,
+    pub name: Option<Text>,
+    pub file: Arc<SourceFile>,
+    pub span: Range<usize>,
+    /// Equal for two processes that run alike, whatever their layout, white space or neighbours in the file.
+    pub digest: u128,
+    pub version_tag: Option<Text>,
+    pub tags: Option<Expression>,
+    /// The elements of all scopes, in document order.
+    pub elements: Vec<Element>,
+    pub flows: Vec<Flow>,
+    pub root: Container,
+}
+
+impl Process {
+    pub fn element(&self, ix: ElementIx) -> &Element {
+        &self.elements[ix as usize]
+    }
+
+    pub fn flow(&self, ix: FlowIx) -> &Flow {
+        &self.flows[ix as usize]
+    }
+
+    pub fn find(&self, id: &str) -> Option<ElementIx> {
+        self.elements.iter().position(|element| element.id == id).map(|ix| ix as ElementIx)
+    }
+}
+
+/// What a process or a sub-process directly holds. Every list is in document order.
+#[derive(Debug, Default)]
+pub struct Container {
+    pub starts: Vec<ElementIx>,
+    /// Event sub-processes; each has exactly one start event.
+    pub handlers: Vec<ElementIx>,
+    pub data_objects: Vec<DataObject>,
+}
+
+/// A variable that a scope declares, so that writes from inside stay in that scope.
+#[derive(Debug)]
+pub struct DataObject {
+    pub name: Text,
+    pub item_type: Option<ItemType>,
+}
+
+/// The type that an `itemDefinition` gives to a message or a data object.
+#[derive(Debug, Clone, PartialEq)]
+pub struct ItemType {
+    pub name: Text,
+}
+
+#[derive(Debug)]
+pub struct Flow {
+    pub id: Text,
+    pub source: ElementIx,
+    pub target: ElementIx,
+    pub condition: Option<Expression>,
+}

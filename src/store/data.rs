@@ -1,0 +1,115 @@
+//! The shapes of stored data.
+
+use crate::{feel::Text, message::named};
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+named! {
+    /// A family of records. In Redis an instance is the string `instance:<id>`, and each other space is one hash.
+    Space {
+        Instance = "instance",
+        Meta = "meta",
+        File = "files",
+        Mark = "marks",
+        Buffered = "buffered",
+        Dead = "dead",
+        Queue = "queues",
+        Roster = "rosters",
+        Runtime = "runtime",
+    }
+}
+
+/// Names a record.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key {
+    pub space: Space,
+    pub name: Text,
+}
+
+impl Key {
+    pub fn new(space: Space, name: impl Into<Text>) -> Self {
+        Self { space, name: name.into() }
+    }
+
+    pub fn numbered(space: Space, number: u64) -> Self {
+        Self::new(space, itoa::Buffer::new().format(number))
+    }
+}
+
+/// Names an ordered set of entries. One without entries takes no room.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Index {
+    /// The public set `tag:<tag>`. Its entries are `Entry(instance, 0, 0)`, and it is always read whole.
+    Tag(Text),
+    /// The public sorted set `schedule`, of `Entry(due, timer, instance)`; the score is `due`.
+    Schedule,
+    /// The public sorted set `holds`, of `Entry(since, hold, instance)`; the score is `since`.
+    Holds,
+    /// Any other; the name is ours, never a user's text alone.
+    Private(Text),
+}
+
+/// Ordered by its first number, then the second, then the third.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Entry(pub u64, pub u64, pub u64);
+
+/// Asks for the first `limit` entries of an index that come after `after`.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Page {
+    pub index: Index,
+    pub after: Option<Entry>,
+    pub limit: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Reads {
+    pub records: Vec<Key>,
+    pub pages: Vec<Page>,
+}
+
+/// The answers to [`Reads`], place by place. Entries ascend.
+#[derive(Debug, Default)]
+pub struct Found {
+    pub records: Vec<Option<Bytes>>,
+    pub pages: Vec<Vec<Entry>>,
+}
+
+named! {
+    /// A group of counters; in Redis, a hash.
+    Counters {
+        Stats = "stats",
+        Elements = "element-stats",
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct JournalEntry {
+    /// Increasing from 1. In Redis the entry's stream id is `<number>-0`.
+    pub number: u64,
+    pub id: Text,
+    pub name: Text,
+    pub outcome: crate::message::Outcome,
+    /// JSON: the reason, and what each filter said.
+    pub evidence: Bytes,
+}
+
+/// What changes in one index. No entry is in both lists.
+#[derive(Debug, Clone)]
+pub struct IndexChange {
+    pub index: Index,
+    pub add: Vec<Entry>,
+    pub remove: Vec<Entry>,
+}
+
+/// One commit. Each record and each index appears at most once.
+#[derive(Debug, Default, Clone)]
+pub struct Writes {
+    /// `None` deletes.
+    pub records: Vec<(Key, Option<Bytes>)>,
+    pub indexes: Vec<IndexChange>,
+    /// Amounts to add.
+    pub counts: Vec<(Counters, Text, i64)>,
+    pub journal: Vec<JournalEntry>,
+    /// Journal entries with a lower number may be dropped.
+    pub journal_floor: u64,
+}

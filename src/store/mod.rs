@@ -1,0 +1,63 @@
+//! Where a partition's state lives. A store holds records, ordered indexes, counters and a journal, and knows
+//! nothing of what they mean.
+
+mod data;
+
+pub use data::*;
+
+use std::time::Duration;
+use uuid::Uuid;
+
+/// The layout of what is stored. A store that bears a higher number is refused.
+pub const FORMAT: u32 = 1;
+
+/// Our own infrastructure failed. Deliveries stay unacked, and the writer reconnects and reloads.
+#[derive(Debug, Clone, thiserror::Error)]
+pub enum Fault {
+    #[error("the store cannot be reached: {0}")]
+    Unreachable(String),
+    #[error("the store is full: {0}")]
+    Full(String),
+    #[error("another worker owns this partition")]
+    Fenced,
+    /// Trying again cannot help: a newer format, damaged data, unsafe settings, wrong credentials.
+    #[error("{0}")]
+    Unusable(String),
+}
+
+/// Reads committed state. Anyone may, with or without the lease.
+pub trait Reader: Send {
+    /// Answers all of `reads` in one round trip.
+    fn read(&mut self, reads: &Reads) -> Result<Found, Fault>;
+
+    fn counters(&mut self, group: Counters) -> Result<Vec<(crate::feel::Text, i64)>, Fault>;
+
+    /// Up to `limit` journal entries whose number is at most `from`, newest first.
+    fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault>;
+
+    /// Who holds the lease now.
+    fn owner(&mut self) -> Result<Option<Owner>, Fault>;
+}
+
+/// One term of one worker as a partition's writer.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Owner {
+    pub id: Uuid,
+    /// For operators: host, process id and HTTP address.
+    pub label: String,
+}
+
+/// The one writer's view of a partition.
+pub trait Store: Reader {
+    /// Takes the lease if it is free or already `owner`'s, or extends it, for `term`. Gives the number of the last
+    /// commit, or `None` if another holds the lease. Once a new owner has it, no commit of an earlier one can land.
+    fn lease(&mut self, owner: &Owner, term: Duration) -> Result<Option<u64>, Fault>;
+
+    /// Frees the lease if `owner` holds it.
+    fn release(&mut self, owner: &Owner) -> Result<(), Fault>;
+
+    /// Applies all of `writes` or none, if `owner` was the last to take the lease and `number` follows the last commit.
+    /// `Ok` means that they survive a crash. After `Unreachable` they may or may not have landed; sending the same
+    /// commit again is safe, and tells.
+    fn commit(&mut self, owner: &Owner, number: u64, writes: &Writes) -> Result<(), Fault>;
+}
