@@ -1,0 +1,169 @@
+//! Finding, reading and decoding files.
+
+use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use serde::{Deserialize, Serialize};
+use std::{
+    collections::BTreeSet,
+    fs,
+    io::{self, Read},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+/// The size of the largest file that is read whole.
+pub const MAX_FILE_BYTES: usize = 64 << 20;
+
+/// A model, rule, source or scenario file, decoded.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub struct SourceFile {
+    /// The path as the user wrote it. Its ending tells the kind of file.
+    pub name: String,
+    pub text: String,
+}
+
+/// What a file among the models holds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum FileKind {
+    Model,
+    Rules,
+    Sources,
+}
+
+impl FileKind {
+    fn of(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        match name.strip_suffix(".yaml").or_else(|| name.strip_suffix(".yml")) {
+            Some(stem) if stem.ends_with(".rules") => Some(Self::Rules),
+            Some(stem) if stem.ends_with(".sources") => Some(Self::Sources),
+            Some(_) => None,
+            None => [".bpmn", ".bpmn2", ".bpmn20.xml"].iter().any(|end| name.ends_with(end)).then_some(Self::Model),
+        }
+    }
+}
+
+/// Why a file's text could not be had.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub enum FileError {
+    #[error("cannot read {name}: {cause}")]
+    Unreadable { name: String, cause: io::Error },
+    #[error("{name} is larger than the limit of {} MiB; split it", MAX_FILE_BYTES >> 20)]
+    TooLarge { name: String },
+    #[error("{name}:{line}: the bytes here are not {encoding} text; save the file as UTF-8")]
+    Undecodable { name: String, line: usize, encoding: &'static str },
+    #[error("{name}:1: the encoding `{label}` is unknown; save the file as UTF-8")]
+    UnknownEncoding { name: String, label: String },
+    #[error("the folder {name} holds no *.bpmn, *.rules.yaml or *.sources.yaml file")]
+    EmptyFolder { name: String },
+    #[error("{name} would not be read: name it *.rules.yaml or *.sources.yaml")]
+    Misnamed { name: String },
+}
+
+impl SourceFile {
+    pub fn read(path: &Path) -> Result<Arc<Self>, FileError> {
+        let mut bytes = Vec::new();
+        fs::File::open(path)
+            .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
+            .map_err(unreadable(path))?;
+        Self::from_bytes(path.display().to_string(), &bytes)
+    }
+
+    /// Decodes by the byte order mark, else by an XML declaration, else as UTF-8.
+    pub fn from_bytes(name: impl Into<String>, bytes: &[u8]) -> Result<Arc<Self>, FileError> {
+        let name = name.into();
+        if bytes.len() > MAX_FILE_BYTES {
+            return Err(FileError::TooLarge { name });
+        }
+        let (encoding, mark) = match Encoding::for_bom(bytes) {
+            Some(marked) => marked,
+            None => match declared_encoding(bytes) {
+                Ok(encoding) => (encoding, 0),
+                Err(label) => return Err(FileError::UnknownEncoding { name, label }),
+            },
+        };
+        let mut decoder = encoding.new_decoder_without_bom_handling();
+        let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or_default();
+        let mut text = String::with_capacity(room);
+        match decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true).0 {
+            DecoderResult::InputEmpty => {
+                text.shrink_to_fit();
+                Ok(Arc::new(Self { name, text }))
+            }
+            _ => Err(FileError::Undecodable { name, line: text.split('\n').count(), encoding: encoding.name() }),
+        }
+    }
+
+    /// By the name's ending. A file that is named outright and has none of our endings is taken for a model.
+    pub fn kind(&self) -> FileKind {
+        FileKind::of(&self.name).unwrap_or(FileKind::Model)
+    }
+
+    /// The line, from 1, that holds the byte at `offset`.
+    pub fn line_at(&self, offset: usize) -> usize {
+        memchr::memchr_iter(b'\n', &self.text.as_bytes()[..offset.min(self.text.len())]).count() + 1
+    }
+}
+
+/// The encoding of a file with no byte order mark, by appendix F of the XML specification. The error is the label.
+fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
+    match bytes {
+        [b'<', 0, ..] => Ok(UTF_16LE),
+        [0, b'<', ..] => Ok(UTF_16BE),
+        [b'<', b'?', b'x', b'm', b'l', rest @ ..] => {
+            let declaration = String::from_utf8_lossy(rest.split(|&byte| byte == b'>').next().unwrap_or_default());
+            match declaration.split_once("encoding").and_then(|(_, after)| after.split(['"', '\'']).nth(1)) {
+                // A declaration that reads as ASCII is not in UTF-16, whatever it says: .NET writes such files.
+                Some(label) => Encoding::for_label(label.as_bytes()).map(Encoding::output_encoding).ok_or(label.into()),
+                None => Ok(UTF_8),
+            }
+        }
+        _ => Ok(UTF_8),
+    }
+}
+
+/// Reads each path that is a file, and the models, rules and sources in each that is a folder, sorted by name.
+/// A file that is reached twice is read once.
+pub fn collect(paths: &[PathBuf]) -> Result<Vec<Arc<SourceFile>>, FileError> {
+    let mut seen = BTreeSet::new();
+    let mut files = Vec::new();
+    for path in paths {
+        for path in if path.is_dir() { list(path)? } else { vec![path.clone()] } {
+            if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
+                files.push(SourceFile::read(&path)?);
+            }
+        }
+    }
+    Ok(files)
+}
+
+fn list(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(folder).map_err(unreadable(folder))? {
+        let entry = entry.map_err(unreadable(folder))?;
+        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
+        // Hidden files are editors' locks and macOS's resource forks.
+        if name.starts_with('.') || path.is_dir() {
+            continue;
+        }
+        if FileKind::of(&name).is_some() {
+            found.push(path);
+        } else if is_misnamed(&name) {
+            return Err(FileError::Misnamed { name: path.display().to_string() });
+        }
+    }
+    if found.is_empty() {
+        return Err(FileError::EmptyFolder { name: folder.display().to_string() });
+    }
+    found.sort();
+    Ok(found)
+}
+
+/// Whether a name such as `rules.yaml` or `order.rule.yml` was surely meant to be read.
+fn is_misnamed(name: &str) -> bool {
+    let name = name.to_lowercase();
+    let mut words = name.rsplit(['.', '-', '_']);
+    matches!((words.next(), words.next()), (Some("yaml" | "yml"), Some("rule" | "rules" | "source" | "sources")))
+}
+
+fn unreadable(path: &Path) -> impl Fn(io::Error) -> FileError {
+    move |cause| FileError::Unreadable { name: path.display().to_string(), cause }
+}
