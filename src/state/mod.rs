@@ -1,0 +1,108 @@
+//! A partition's state as one batch sees it: what is committed, read through a cache, under the batch's own changes.
+
+mod cache;
+mod instances;
+pub mod names;
+mod pile;
+pub mod roster;
+mod tally;
+mod transaction;
+mod versions;
+mod window;
+
+pub use cache::Cache;
+pub use instances::{Instances, Settled};
+pub use pile::Pile;
+pub use tally::{Tally, Totals};
+pub use transaction::{Patience, Transaction};
+pub use versions::Versions;
+
+use crate::{
+    Millis,
+    engine::{Instance, InstanceId, Version},
+    feel::Env,
+    store::{Fault, Writes},
+};
+use std::{collections::BTreeMap, sync::Arc};
+
+/// A [`Transaction`], with the records that a batch uses again and again held decoded.
+pub struct State<'a> {
+    pub store: Transaction<'a>,
+    pub versions: Arc<Versions>,
+    pub totals: Totals,
+    pub now: Millis,
+    instances: Instances,
+    /// By the position of the process: as it was read, and as it is.
+    tallies: BTreeMap<usize, (Tally, Tally)>,
+}
+
+impl<'a> State<'a> {
+    pub fn new(mut store: Transaction<'a>, versions: Arc<Versions>, now: Millis) -> Self {
+        let totals = store.get_json(&names::totals()).unwrap_or_default();
+        Self { store, versions, totals, now, instances: Instances::default(), tallies: BTreeMap::new() }
+    }
+
+    pub fn env(&self) -> Env {
+        Env { now: self.now, seed: self.totals.messages }
+    }
+
+    /// Lends an instance, which must be given back by [`Self::restore`] or [`Self::save`].
+    pub fn lend(&mut self, id: InstanceId) -> Option<Box<Instance>> {
+        self.instances.lend(&mut self.store, &self.versions, id)
+    }
+
+    pub fn instance(&mut self, id: InstanceId) -> Option<&Instance> {
+        self.instances.get(&mut self.store, &self.versions, id)
+    }
+
+    /// Gives back an instance that did not change.
+    pub fn restore(&mut self, instance: Box<Instance>) {
+        self.instances.give_back(instance, false);
+    }
+
+    pub fn save(&mut self, instance: Box<Instance>) {
+        self.instances.give_back(instance, true);
+    }
+
+    /// Notes that indexes and tallies now follow `instance`, and tells what they followed before.
+    pub fn settle(&mut self, instance: &Instance) -> Option<Settled> {
+        self.instances.settle(instance)
+    }
+
+    /// Deletes a finished instance; `last` spares reading it.
+    pub fn forget(&mut self, id: InstanceId, last: Settled) {
+        self.instances.forget(id, last);
+    }
+
+    /// Reads in one round trip those of `ids` that are not at hand.
+    pub fn preload_instances(&mut self, ids: impl Iterator<Item = InstanceId>) {
+        let instances = &self.instances;
+        self.store.preload(ids.filter(|id| !instances.holds(*id)).map(names::instance));
+    }
+
+    pub fn tally(&mut self, version: &Version) -> &mut Tally {
+        let store = &mut self.store;
+        let read = || {
+            let tally: Tally = store.get(&names::tally(&version.process.id)).unwrap_or_default();
+            (tally.clone(), tally)
+        };
+        &mut self.tallies.entry(version.process_position).or_insert_with(read).1
+    }
+
+    /// Whether a version's events listen: it is the newest, or it has running instances.
+    pub fn is_live(&mut self, version: &Version) -> bool {
+        self.versions.is_newest(version) || self.tally(version).running.contains_key(&version.number)
+    }
+
+    /// Turns all changes into one commit, which the cache takes to have happened.
+    pub fn finish(mut self) -> Result<Writes, Fault> {
+        self.instances.flush(&mut self.store, &self.versions);
+        for (position, (before, tally)) in &self.tallies {
+            if before != tally {
+                self.store.put(names::tally(&self.versions.newest_at(*position).process.id), tally);
+            }
+        }
+        self.store.put_json(names::totals(), &self.totals);
+        self.store.finish()
+    }
+}

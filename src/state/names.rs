@@ -1,0 +1,104 @@
+//! Spells the name of every record and private index of the core.
+
+use crate::{
+    engine::InstanceId,
+    message::Reason,
+    store::{Entry, Index, Key, Space},
+};
+use compact_str::{CompactString, format_compact};
+
+pub fn instance(id: InstanceId) -> Key {
+    Key::numbered(Space::Instance, id)
+}
+
+pub fn totals() -> Key {
+    Key::new(Space::Meta, "totals")
+}
+
+pub fn catalog() -> Key {
+    Key::new(Space::Meta, "catalog")
+}
+
+pub fn agenda() -> Key {
+    Key::new(Space::Meta, "agenda")
+}
+
+pub fn start_timers() -> Key {
+    Key::new(Space::Meta, "start-timers")
+}
+
+pub fn tally(process: &str) -> Key {
+    Key::new(Space::Meta, format_compact!("tally:{process}"))
+}
+
+pub fn file(digest: &str) -> Key {
+    Key::new(Space::File, digest)
+}
+
+pub fn marks(id: &str) -> Key {
+    Key::new(Space::Mark, id)
+}
+
+/// The ids whose marks one commit wrote.
+pub fn mark_pack(number: u64) -> Key {
+    Key::new(Space::Queue, format_compact!("marks:{number}"))
+}
+
+/// Thrown messages that a slice left over.
+pub fn thrown_pack(number: u64) -> Key {
+    Key::new(Space::Queue, format_compact!("thrown:{number}"))
+}
+
+pub fn buffered(number: u64) -> Key {
+    Key::numbered(Space::Buffered, number)
+}
+
+pub fn dead(number: u64) -> Key {
+    Key::numbered(Space::Dead, number)
+}
+
+/// `Entry(lapses at, pack, 0)`.
+pub const MARK_PACKS: Index = private("mark-packs");
+/// `Entry(expires at, message, 0)`, one for each buffered message.
+pub const EXPIRY: Index = private("expiry");
+/// `Entry(ended at, instance, version position and state)`.
+pub const FINISHED: Index = private("finished");
+/// `Entry(message, bytes, position of the reason)`.
+pub const DEAD: Index = private("dead-list");
+pub const AGENDA_RECEIVERS: Index = private("agenda:receivers");
+pub const AGENDA_STIRRED: Index = private("agenda:stirred");
+pub const AGENDA_FREED: Index = private("agenda:freed");
+
+const fn private(name: &'static str) -> Index {
+    Index::Private(CompactString::const_new(name))
+}
+
+/// As [`DEAD`], for one reason.
+pub fn dead_of(reason: Reason) -> Index {
+    Index::Private(format_compact!("dead-list:{reason}"))
+}
+
+/// `Entry(wait, instance, 0)` for the waits at an address.
+pub fn waits(address: u64) -> Index {
+    Index::Private(format_compact!("waits:{address:x}"))
+}
+
+/// `Entry(message, 0, 0)` for the buffered messages at an address.
+pub fn early(address: u64) -> Index {
+    Index::Private(format_compact!("early:{address:x}"))
+}
+
+/// `Entry(message, 0, 0)` for the messages that outlive their TTL because this instance is suspended.
+pub fn parked(instance: InstanceId) -> Index {
+    Index::Private(format_compact!("parked:{instance}"))
+}
+
+/// The record that whoever reads this entry will want next.
+pub fn referent(index: &Index, entry: Entry) -> Option<Key> {
+    match index {
+        Index::Tag(_) => Some(instance(entry.0)),
+        Index::Private(name) if name.starts_with("waits:") => Some(instance(entry.1)),
+        Index::Private(name) if name.starts_with("early:") => Some(buffered(entry.0)),
+        _ => None,
+    }
+}

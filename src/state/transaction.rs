@@ -1,0 +1,290 @@
+//! Reads and changes of records and indexes that become one commit.
+//!
+//! A read that the cache cannot answer costs a round trip. A batch may make a few of those. After that it is only a
+//! rehearsal: it notes what it lacks and goes on as if that did not exist. Then all that it lacked is fetched at once
+//! and the batch is run again, so that reads which nobody could foresee cost no round trip for each message.
+
+use super::{Cache, names, window::Window};
+use crate::{
+    feel::Text,
+    store::{Counters, Entry, Fault, Index, IndexChange, Key, Page, Reader, Reads, Writes},
+};
+use bytes::Bytes;
+use indexmap::{IndexMap, IndexSet};
+use serde::{Serialize, de::DeserializeOwned};
+use smallvec::SmallVec;
+use std::collections::BTreeMap;
+
+type Hasher = foldhash::fast::RandomState;
+
+/// The fewest entries that are asked for at a time.
+const PAGE: usize = 1024;
+/// The most entries of one index that stay cached.
+const WINDOW: usize = 8 * PAGE;
+/// A read of this many records is worth a round trip of its own.
+const WORTH_A_TRIP: usize = 64;
+
+/// How many small round trips a transaction makes before it turns into a rehearsal.
+#[derive(Debug, Clone, Copy)]
+pub enum Patience {
+    Trips(u32),
+    Endless,
+}
+
+pub struct Transaction<'a> {
+    cache: &'a mut Cache,
+    reader: &'a mut dyn Reader,
+    patience: Patience,
+    lacking_records: IndexSet<Key, Hasher>,
+    lacking_pages: IndexSet<Page, Hasher>,
+    /// Reads do not fail one by one: after a fault they find nothing, and the transaction fails at its end.
+    fault: Option<Fault>,
+    records: IndexMap<Key, Option<Bytes>, Hasher>,
+    /// Additions (`true`) and removals, in order. They are made in the cache's windows at once.
+    indexes: IndexMap<Index, SmallVec<[(Entry, bool); 1]>, Hasher>,
+    /// What those changes did to the cache, by position in `indexes`.
+    undo: Vec<(usize, Entry, bool)>,
+    counts: BTreeMap<(Counters, Text), i64>,
+}
+
+impl<'a> Transaction<'a> {
+    pub fn new(cache: &'a mut Cache, reader: &'a mut dyn Reader, patience: Patience) -> Self {
+        Self {
+            cache,
+            reader,
+            patience,
+            lacking_records: IndexSet::default(),
+            lacking_pages: IndexSet::default(),
+            fault: None,
+            records: IndexMap::default(),
+            indexes: IndexMap::default(),
+            undo: Vec::new(),
+            counts: BTreeMap::new(),
+        }
+    }
+
+    pub fn reader(&mut self) -> &mut dyn Reader {
+        self.reader
+    }
+
+    pub fn bytes(&mut self, key: &Key) -> Option<Bytes> {
+        if let Some(known) = self.records.get(key).or_else(|| self.cache.record(key)) {
+            return known.clone();
+        }
+        self.preload([key.clone()]);
+        self.cache.record(key)?.clone()
+    }
+
+    pub fn get<T: DeserializeOwned>(&mut self, key: &Key) -> Option<T> {
+        let decoded = postcard::from_bytes(&self.bytes(key)?);
+        self.unless_damaged(key, decoded)
+    }
+
+    /// For records that change rarely, and that operators may want to read.
+    pub fn get_json<T: DeserializeOwned>(&mut self, key: &Key) -> Option<T> {
+        let decoded = serde_json::from_slice(&self.bytes(key)?);
+        self.unless_damaged(key, decoded)
+    }
+
+    pub fn set(&mut self, key: Key, value: Option<Bytes>) {
+        self.records.insert(key, value);
+    }
+
+    pub fn put<T: Serialize + ?Sized>(&mut self, key: Key, value: &T) {
+        let encoded = self.unless_damaged(&key, postcard::to_stdvec(value));
+        self.set(key, encoded.map(Bytes::from));
+    }
+
+    pub fn put_json<T: Serialize>(&mut self, key: Key, value: &T) {
+        let encoded = self.unless_damaged(&key, serde_json::to_vec(value));
+        self.set(key, encoded.map(Bytes::from));
+    }
+
+    pub fn delete(&mut self, key: Key) {
+        self.set(key, None);
+    }
+
+    pub fn unless_damaged<T>(&mut self, key: &Key, result: Result<T, impl std::fmt::Display>) -> Option<T> {
+        let damaged = |error| Fault::Unusable(format!("the stored record {} {} is damaged: {error}", key.space, key.name));
+        result.map_err(|error| self.fault.get_or_insert_with(|| damaged(error))).ok()
+    }
+
+    /// Reads in one round trip those of `keys` that are not at hand.
+    pub fn preload(&mut self, keys: impl IntoIterator<Item = Key>) {
+        let records = self.unknown(keys);
+        if records.len() >= WORTH_A_TRIP || (!records.is_empty() && self.may_travel()) {
+            self.fetch(Reads { records, pages: Vec::new() });
+        } else {
+            self.lacking_records.extend(records);
+        }
+    }
+
+    /// Reads records and the heads of indexes, then what the first entries of each refer to: two round trips at most.
+    pub fn foresee(&mut self, keys: impl IntoIterator<Item = Key>, heads: &[(Index, usize)]) {
+        let records = self.unknown(keys);
+        let unknown = heads.iter().filter(|(index, _)| self.cache.window(index).is_none());
+        let pages = unknown.map(|(index, _)| Page { index: index.clone(), after: None, limit: PAGE }).collect();
+        self.fetch(Reads { records, pages });
+        self.follow(heads.iter().map(|(index, limit)| (index, None, *limit)));
+    }
+
+    /// Up to `limit` entries that follow `after`.
+    pub fn entries(&mut self, index: &Index, after: Option<Entry>, limit: usize) -> Vec<Entry> {
+        let mut found = Vec::new();
+        loop {
+            let from = found.last().copied().or(after);
+            let wanted = limit - found.len();
+            let Err(start) = self.cache.window(index).map_or(Err(from), |known| known.read(from, wanted, &mut found))
+            else {
+                return found;
+            };
+            let page = Page { index: index.clone(), after: start, limit: wanted.clamp(PAGE, WINDOW) };
+            if self.fault.is_some() {
+                return found;
+            } else if start.is_some() || self.may_travel() {
+                self.fetch(Reads { records: Vec::new(), pages: vec![page] });
+            } else {
+                self.lacking_pages.insert(page);
+                return found;
+            }
+        }
+    }
+
+    pub fn first(&mut self, index: &Index) -> Option<Entry> {
+        self.entries(index, None, 1).pop()
+    }
+
+    /// Adds an entry that is not there. Adding and then removing it writes nothing.
+    pub fn add(&mut self, index: Index, entry: Entry) {
+        self.change(index, entry, true);
+    }
+
+    /// Removes an entry that is there.
+    pub fn remove(&mut self, index: Index, entry: Entry) {
+        self.change(index, entry, false);
+    }
+
+    pub fn count(&mut self, group: Counters, name: impl Into<Text>, amount: i64) {
+        *self.counts.entry((group, name.into())).or_default() += amount;
+    }
+
+    /// Whether something was lacking, so that nothing done since can be trusted.
+    pub fn is_rehearsal(&self) -> bool {
+        !self.lacking_records.is_empty() || !self.lacking_pages.is_empty()
+    }
+
+    /// From here on, every read is answered.
+    pub fn insist(&mut self) {
+        self.patience = Patience::Endless;
+    }
+
+    pub fn check(&self) -> Result<(), Fault> {
+        self.fault.clone().map_or(Ok(()), Err)
+    }
+
+    /// Drops all changes, and brings what was lacking into the cache.
+    pub fn roll_back(mut self) -> Result<(), Fault> {
+        for (position, entry, present) in std::mem::take(&mut self.undo).into_iter().rev() {
+            if let Some((index, _)) = self.indexes.get_index(position) {
+                self.cache.set_entry(index, entry, !present);
+            }
+        }
+        self.indexes.clear();
+        self.records.clear();
+        let records = std::mem::take(&mut self.lacking_records).into_iter().collect();
+        let pages: Vec<Page> = std::mem::take(&mut self.lacking_pages).into_iter().collect();
+        self.fetch(Reads { records, pages: pages.clone() });
+        self.follow(pages.iter().map(|page| (&page.index, page.after, WORTH_A_TRIP)));
+        self.check()
+    }
+
+    /// Turns the changes into a commit, which the cache takes to have happened.
+    pub fn finish(self) -> Result<Writes, Fault> {
+        self.check()?;
+        let mut writes = Writes::default();
+        for (key, value) in self.records {
+            // A record that came and went within the batch, or did not change, needs no write.
+            if self.cache.record(&key) != Some(&value) {
+                self.cache.set_record(key.clone(), value.clone());
+                writes.records.push((key, value));
+            }
+        }
+        for (index, mut changes) in self.indexes {
+            if let Some(window) = self.cache.window(&index).filter(|_| !matches!(index, Index::Tag(_))) {
+                window.shorten(WINDOW);
+            }
+            changes.sort_by_key(|(entry, _)| *entry);
+            let mut net = IndexChange { index, add: Vec::new(), remove: Vec::new() };
+            for same in changes.chunk_by(|a, b| a.0 == b.0) {
+                match (same[0], same[same.len() - 1].1) {
+                    ((entry, true), true) => net.add.push(entry),
+                    ((entry, false), false) => net.remove.push(entry),
+                    _ => {}
+                }
+            }
+            if !net.add.is_empty() || !net.remove.is_empty() {
+                writes.indexes.push(net);
+            }
+        }
+        writes.counts = self.counts.into_iter().filter(|(_, n)| *n != 0).map(|((group, name), n)| (group, name, n)).collect();
+        Ok(writes)
+    }
+
+    fn change(&mut self, index: Index, entry: Entry, present: bool) {
+        let changed_cache = self.cache.set_entry(&index, entry, present);
+        let slot = self.indexes.entry(index);
+        if changed_cache {
+            self.undo.push((slot.index(), entry, present));
+        }
+        slot.or_default().push((entry, present));
+    }
+
+    fn unknown(&self, keys: impl IntoIterator<Item = Key>) -> Vec<Key> {
+        keys.into_iter().filter(|key| self.cache.record(key).is_none() && !self.records.contains_key(key)).collect()
+    }
+
+    fn may_travel(&mut self) -> bool {
+        match &mut self.patience {
+            Patience::Endless => true,
+            Patience::Trips(0) => false,
+            Patience::Trips(left) => {
+                *left -= 1;
+                true
+            }
+        }
+    }
+
+    fn follow<'i>(&mut self, stretches: impl Iterator<Item = (&'i Index, Option<Entry>, usize)>) {
+        let (mut keys, mut entries) = (Vec::new(), Vec::new());
+        for (index, after, limit) in stretches {
+            if let Some(window) = self.cache.window(index) {
+                // What lies beyond the window is left to whoever really needs it.
+                let _ = window.read(after, limit, &mut entries);
+            }
+            keys.extend(entries.drain(..).filter_map(|entry| names::referent(index, entry)));
+        }
+        let records = self.unknown(keys);
+        self.fetch(Reads { records, pages: Vec::new() });
+    }
+
+    fn fetch(&mut self, reads: Reads) {
+        if self.fault.is_some() || (reads.records.is_empty() && reads.pages.is_empty()) {
+            return;
+        }
+        let found = match self.reader.read(&reads) {
+            Ok(found) => found,
+            Err(fault) => return self.fault = Some(fault),
+        };
+        for (key, value) in reads.records.into_iter().zip(found.records) {
+            self.cache.set_record(key, value);
+        }
+        for (page, entries) in reads.pages.iter().zip(found.pages) {
+            let mut window = Window::new(page, entries);
+            if let Some((position, _, changes)) = self.indexes.get_full(&page.index) {
+                let made = changes.iter().filter(|(entry, present)| window.set(*entry, *present));
+                self.undo.extend(made.map(|(entry, present)| (position, *entry, *present)));
+            }
+            self.cache.add_page(&page.index, window);
+        }
+    }
+}
