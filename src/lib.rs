@@ -6,3 +6,4 @@ pub mod files;
 
 /// A moment as Unix time, or a length of time, in milliseconds.
 pub type Millis = i64;
+pub mod feel;

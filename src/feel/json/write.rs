@@ -1,0 +1,58 @@
+//! Writing values as JSON.
+
+use std::fmt::Write;
+
+use super::index::plain_run_end;
+use crate::feel::{Text, Value};
+
+pub(super) fn value(out: &mut String, value: &Value) {
+    if let Some(json) = value.as_json() {
+        return out.push_str(json.as_str());
+    }
+    match value {
+        Value::Null | Value::Function(_) => out.push_str("null"),
+        Value::Bool(_) | Value::Number(_) => _ = write!(out, "{value}"),
+        Value::Text(text) => quote(out, text),
+        Value::List(list) => {
+            out.push('[');
+            for (at, item) in list.as_slice().iter().enumerate() {
+                out.push_str(if at > 0 { "," } else { "" });
+                self::value(out, item);
+            }
+            out.push(']');
+        }
+        Value::Context(context) => object(out, context.entries(), |out, field| self::value(out, &field)),
+        Value::DateTime(moment) => quote(out, &moment.with_fixed_offset().to_string()),
+        other => quote(out, &other.to_plain_text()),
+    }
+}
+
+pub(super) fn object<T>(out: &mut String, fields: impl IntoIterator<Item = (Text, T)>, write: impl Fn(&mut String, T)) {
+    out.push('{');
+    for (at, (name, field)) in fields.into_iter().enumerate() {
+        out.push_str(if at > 0 { "," } else { "" });
+        quote(out, &name);
+        out.push(':');
+        write(out, field);
+    }
+    out.push('}');
+}
+
+/// Writes a string literal that is valid in both JSON and FEEL.
+pub(crate) fn quote(out: &mut String, mut text: &str) {
+    out.push('"');
+    loop {
+        let (plain, rest) = text.split_at(plain_run_end(text.as_bytes(), 0));
+        out.push_str(plain);
+        match rest.bytes().next() {
+            None => return out.push('"'),
+            Some(b'"') => out.push_str("\\\""),
+            Some(b'\\') => out.push_str("\\\\"),
+            Some(b'\n') => out.push_str("\\n"),
+            Some(b'\r') => out.push_str("\\r"),
+            Some(b'\t') => out.push_str("\\t"),
+            Some(control) => _ = write!(out, "\\u{control:04x}"),
+        }
+        text = &rest[1..];
+    }
+}
