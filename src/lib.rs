@@ -3,6 +3,8 @@
 pub mod cli;
 
 pub mod files;
+pub mod message;
+pub mod store;
 
 /// A moment as Unix time, or a length of time, in milliseconds.
 pub type Millis = i64;

@@ -41,9 +41,9 @@ impl Key {
 pub enum Index {
     /// The public set `tag:<tag>`. Its entries are `Entry(instance, 0, 0)`, and it is always read whole.
     Tag(Text),
-    /// The public sorted set `schedule`, of `Entry(due, timer, instance)`; the score is `due`.
+    /// The public sorted set `schedule`, of `Entry(due, timer, instance)`; the score is `due`, so below 2^53.
     Schedule,
-    /// The public sorted set `holds`, of `Entry(since, hold, instance)`; the score is `since`.
+    /// The public sorted set `holds`, of `Entry(since, hold, instance)`; the score is `since`, so below 2^53.
     Holds,
     /// Any other; the name is ours, never a user's text alone.
     Private(Text),
@@ -61,6 +61,16 @@ pub struct Page {
     pub limit: usize,
 }
 
+impl Page {
+    /// `after` and `limit`, which a tag does not heed.
+    pub(super) fn bounds(&self) -> (Option<Entry>, usize) {
+        match self.index {
+            Index::Tag(_) => (None, usize::MAX),
+            _ => (self.after, self.limit),
+        }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Reads {
     pub records: Vec<Key>,
@@ -68,7 +78,7 @@ pub struct Reads {
 }
 
 /// The answers to [`Reads`], place by place. Entries ascend.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct Found {
     pub records: Vec<Option<Bytes>>,
     pub pages: Vec<Vec<Entry>>,
@@ -82,7 +92,7 @@ named! {
     }
 }
 
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Hash, Serialize, Deserialize)]
 pub struct JournalEntry {
     /// Increasing from 1. In Redis the entry's stream id is `<number>-0`.
     pub number: u64,
@@ -94,7 +104,7 @@ pub struct JournalEntry {
 }
 
 /// What changes in one index. No entry is in both lists.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Hash)]
 pub struct IndexChange {
     pub index: Index,
     pub add: Vec<Entry>,
@@ -102,7 +112,7 @@ pub struct IndexChange {
 }
 
 /// One commit. Each record and each index appears at most once.
-#[derive(Debug, Default, Clone)]
+#[derive(Debug, Default, Clone, Hash)]
 pub struct Writes {
     /// `None` deletes.
     pub records: Vec<(Key, Option<Bytes>)>,

@@ -2,8 +2,11 @@
 //! nothing of what they mean.
 
 mod data;
+mod fence;
+mod memory;
 
 pub use data::*;
+pub use memory::{Contents, Memory};
 
 use std::time::Duration;
 use uuid::Uuid;
@@ -30,6 +33,7 @@ pub trait Reader: Send {
     /// Answers all of `reads` in one round trip.
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault>;
 
+    /// Ordered by name.
     fn counters(&mut self, group: Counters) -> Result<Vec<(crate::feel::Text, i64)>, Fault>;
 
     /// Up to `limit` journal entries whose number is at most `from`, newest first.
@@ -58,6 +62,6 @@ pub trait Store: Reader {
 
     /// Applies all of `writes` or none, if `owner` was the last to take the lease and `number` follows the last commit.
     /// `Ok` means that they survive a crash. After `Unreachable` they may or may not have landed; sending the same
-    /// commit again is safe, and tells.
+    /// commit again is safe, and tells. Any other commit, a different one with the last number too, is `Fenced`.
     fn commit(&mut self, owner: &Owner, number: u64, writes: &Writes) -> Result<(), Fault>;
 }

@@ -1,0 +1,5 @@
+//! Tests against real servers, a module for each topic. `tests/run` installs the servers.
+
+pub mod support;
+
+mod harness;
