@@ -4,6 +4,7 @@ pub mod cli;
 
 pub mod files;
 pub mod message;
+pub mod model;
 pub mod store;
 
 /// A moment as Unix time, or a length of time, in milliseconds.

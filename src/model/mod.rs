@@ -2,8 +2,15 @@
 
 mod element;
 mod event;
+mod item_type;
+mod load;
 mod process;
+mod schedule;
+pub(crate) mod xml;
 
 pub use element::*;
 pub use event::*;
+pub use item_type::ItemType;
+pub use load::load;
 pub use process::*;
+pub use schedule::Schedule;

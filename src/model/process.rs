@@ -1,9 +1,9 @@
-use super::{Element, ElementIx};
+use super::{Element, ElementIx, ItemType};
 use crate::{
     feel::{Expression, Text},
     files::SourceFile,
 };
-use std::{ops::Range, sync::Arc};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 /// A position in [`Process::flows`].
 pub type FlowIx = u32;
@@ -22,6 +22,7 @@ pub struct Process {
     pub elements: Vec<Element>,
     pub flows: Vec<Flow>,
     pub root: Container,
+    pub(super) index: HashMap<Text, ElementIx>,
 }
 
 impl Process {
@@ -34,7 +35,7 @@ impl Process {
     }
 
     pub fn find(&self, id: &str) -> Option<ElementIx> {
-        self.elements.iter().position(|element| element.id == id).map(|ix| ix as ElementIx)
+        self.index.get(id).copied()
     }
 }
 
@@ -52,12 +53,6 @@ pub struct Container {
 pub struct DataObject {
     pub name: Text,
     pub item_type: Option<ItemType>,
-}
-
-/// The type that an `itemDefinition` gives to a message or a data object.
-#[derive(Debug, Clone, PartialEq)]
-pub struct ItemType {
-    pub name: Text,
 }
 
 #[derive(Debug)]
