@@ -1,5 +1,7 @@
 //! The `correlay` command: a file for each subcommand.
 
+mod feel;
+
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 
@@ -12,11 +14,15 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    Feel(feel::Args),
+}
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
-    let result: miette::Result<ExitCode> = match Cli::parse().command {};
+    let result: miette::Result<ExitCode> = match Cli::parse().command {
+        Command::Feel(args) => feel::run(args),
+    };
     result.unwrap_or_else(|error| {
         eprintln!("{error:?}");
         ExitCode::FAILURE

@@ -1,64 +1,147 @@
-//! The interface of compiled expressions. Only constants are evaluated so far.
-use super::{Env, LimitError, Scope, Text, Value, value::Size};
+//! A compiled expression, and what can be learnt from it without running it.
+
+use std::{fmt, sync::Arc};
+
+use indexmap::IndexSet;
+
+use super::{
+    Env, LimitError, Scope, SyntaxError, Text, Value,
+    eval::{Budget, Machine},
+    syntax,
+    tree::{Node, Op},
+    value::Comparison,
+};
+
+/// A name from the scope and the fields read below it: `payload.amount` is `["payload", "amount"]`.
 pub type Path = Vec<Text>;
-#[derive(Clone, Debug)]
-pub struct Function;
-impl Function {
-    pub(crate) fn is(&self, _: &Self) -> bool {
-        true
-    }
-    pub(crate) fn size(&self) -> Size {
-        Size::default()
-    }
-}
-impl std::fmt::Display for Function {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("function")
-    }
-}
+
+/// How to read source text.
 #[derive(Default)]
 pub struct Options<'a> {
+    /// Names in the scope. Only those with a keyword or a sign such as `-` in them need to be known.
     pub known_names: &'a [Text],
+    /// Whether `+` also joins text with a number.
     pub tag_mode: bool,
 }
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{message}")]
-pub struct SyntaxError {
-    pub message: String,
-    pub span: std::ops::Range<usize>,
-    pub help: Option<String>,
+
+/// An expression that is ready to be evaluated. Clones share it.
+#[derive(Clone)]
+pub struct Expression(Arc<Compiled>);
+
+struct Compiled {
+    /// The text that the spans in `root` refer to. A part of an expression shares it with the whole.
+    text: Arc<str>,
+    source: std::ops::Range<usize>,
+    root: Node,
+    constant: Option<Value>,
+    reads: Vec<Path>,
+    pure: bool,
 }
-#[derive(Clone, Debug)]
-pub struct Expression(String, Value);
+
 impl Expression {
-    pub fn compile(source: &str, _: &Options) -> Result<Self, SyntaxError> {
-        Err(SyntaxError { message: "the parser is not there yet".into(), span: 0..source.len(), help: None })
+    /// Compiles `source`, which has no leading `=`.
+    pub fn compile(source: &str, options: &Options) -> Result<Self, SyntaxError> {
+        Ok(Self::new(source.into(), 0..source.len(), syntax::parse(source, options)?))
     }
+
     pub fn constant(value: Value) -> Self {
-        Self(value.to_string(), value)
+        let text = value.to_string();
+        let span = 0..text.len();
+        Self::new(text.into(), span.clone(), Node::new(Op::Constant(value), Vec::new(), span))
     }
+
+    fn new(text: Arc<str>, source: std::ops::Range<usize>, root: Node) -> Self {
+        let (mut reads, mut pure) = (IndexSet::new(), true);
+        root.walk(&mut |node| {
+            if let Op::Builtin(builtin) | Op::NameOrBuiltin(_, builtin) | Op::Call { hidden: Some(builtin), .. } =
+                &node.op
+            {
+                pure &= builtin.is_pure();
+            }
+            path(node).map(|path| reads.insert(path)).is_none()
+        });
+        let constant = match root.constant() {
+            Some(value) => Some(value.clone()),
+            None if pure && reads.is_empty() => Machine::new(&(), Env::default(), Budget::FOLDING).run(&root).ok(),
+            None => None,
+        };
+        Self(Arc::new(Compiled { text, source, root, constant, reads: reads.into_iter().collect(), pure }))
+    }
+
     pub fn source(&self) -> &str {
-        &self.0
+        &self.0.text[self.0.source.clone()]
     }
+
+    /// The value, if it is the same in every scope and at every time, and cheap to find.
     pub fn as_constant(&self) -> Option<&Value> {
-        Some(&self.1)
+        self.0.constant.as_ref()
     }
-    pub fn evaluate(&self, _: &dyn Scope, _: Env) -> Result<Value, LimitError> {
-        Ok(self.1.clone())
+
+    /// The value. As in all FEEL, an operation that makes no sense gives null; `explain` tells why.
+    #[inline]
+    pub fn evaluate(&self, scope: &dyn Scope, env: Env) -> Result<Value, LimitError> {
+        match &self.0.constant {
+            Some(value) => Ok(value.clone()),
+            None => Machine::new(scope, env, Budget::FULL).run(&self.0.root),
+        }
     }
-    pub fn explain(&self, _: &dyn Scope, _: Env) -> (Value, Option<String>) {
-        (self.1.clone(), None)
+
+    /// The value, and the reason if it is null or the evaluation was stopped.
+    pub fn explain(&self, scope: &dyn Scope, env: Env) -> (Value, Option<String>) {
+        Machine::new(scope, env, Budget::FULL).explain(&self.0.root)
     }
+
+    /// Everything that may be read from the scope, each with its longest fixed path, in order of appearance.
     pub fn reads(&self) -> &[Path] {
-        &[]
+        &self.0.reads
     }
+
+    /// False if the value depends on the clock or on chance.
     pub fn is_pure(&self) -> bool {
-        true
+        self.0.pure
     }
-    pub fn conjuncts(&self) -> Vec<Expression> {
-        vec![self.clone()]
+
+    /// The operands of the outermost `and`, or the expression itself.
+    pub fn conjuncts(&self) -> Vec<Self> {
+        if !matches!(self.0.root.op, Op::And) {
+            return vec![self.clone()];
+        }
+        let mut parts = Vec::new();
+        self.0.root.walk(&mut |node| {
+            let is_and = matches!(node.op, Op::And);
+            parts.extend((!is_and).then(|| self.part(node)));
+            is_and
+        });
+        parts
     }
-    pub fn as_equality(&self) -> Option<(Expression, Expression)> {
-        None
+
+    /// The two sides, if the outermost operator is `=`.
+    pub fn as_equality(&self) -> Option<(Self, Self)> {
+        match (&self.0.root.op, &self.0.root.operands[..]) {
+            (Op::Compare(Comparison::Equal), [left, right]) => Some((self.part(left), self.part(right))),
+            _ => None,
+        }
+    }
+
+    fn part(&self, node: &Node) -> Self {
+        Self::new(self.0.text.clone(), node.span.clone(), node.clone())
+    }
+}
+
+fn path(node: &Node) -> Option<Path> {
+    match &node.op {
+        Op::Name(name) | Op::NameOrBuiltin(name, _) => Some(vec![name.clone()]),
+        Op::Field(name) => {
+            let mut path = path(&node.operands[0])?;
+            path.push(name.clone());
+            Some(path)
+        }
+        _ => None,
+    }
+}
+
+impl fmt::Debug for Expression {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Expression").field(&self.source()).finish()
     }
 }

@@ -10,13 +10,15 @@ pub const MAX_JSON_DEPTH: usize = 128;
 pub const MAX_VALUE_DEPTH: usize = 160;
 /// Calls of user-defined functions that are open at once.
 pub const MAX_CALL_DEPTH: usize = 1_000;
+/// Times that one search with back-references or look-around may go back.
+pub const MAX_BACKTRACKS: usize = 100_000;
 /// Steps in one evaluation. A step is about one operator applied, or one list item visited.
-pub const MAX_STEPS: u64 = 5_000_000;
+pub const MAX_STEPS: u64 = 10_000_000;
 /// Bytes that one evaluation may allocate, and the size of any one value with shared parts counted each time.
 pub const MAX_BYTES: u64 = 64 * 1024 * 1024;
 
-/// An evaluation was stopped at a limit.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+/// An evaluation was stopped: at a limit, or by `assert`.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum LimitError {
     #[error("the expression needs more than the limit of {MAX_STEPS} steps; loop over fewer items")]
     Steps,
@@ -28,4 +30,8 @@ pub enum LimitError {
     Depth,
     #[error("the power is too large: the limit for numbers is just under 1e6145")]
     Power,
+    #[error("a regular expression backtracks past the limit of {MAX_BACKTRACKS} times; simplify it")]
+    Backtracking,
+    #[error("assertion failed: {0}")]
+    Assertion(Box<str>),
 }

@@ -3,20 +3,27 @@
 //! `syntax` turns source text into a `tree` with names resolved and constants folded, `eval` walks that tree within
 //! the `limits`, and `builtins` holds the functions. `json` lets a payload be read without decoding all of it.
 
-#![allow(dead_code, unused_imports)]
+mod builtins;
+mod eval;
 mod expression;
 mod json;
 pub mod limits;
 mod number;
 mod scope;
+mod syntax;
 mod temporal;
+mod tree;
+mod types;
 mod value;
 
-pub use expression::{Expression, Function, Options, Path, SyntaxError};
+pub use builtins::names as function_names;
+pub use eval::Function;
+pub use expression::{Expression, Options, Path};
 pub use json::{Json, JsonError};
 pub use limits::LimitError;
 pub use number::Number;
 pub use scope::{Env, Scope};
+pub use syntax::SyntaxError;
 pub use temporal::{Date, DateTime, DaysAndTime, Time, YearsAndMonths};
 pub use value::{Context, List, Range, SharedText, Value};
 

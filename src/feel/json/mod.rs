@@ -15,7 +15,7 @@ use serde_json::value::RawValue;
 
 use super::{Text, Value, limits::MAX_JSON_DEPTH};
 use index::Index;
-pub(crate) use write::quote;
+pub(crate) use write::{quote, value as write_value};
 
 /// One valid JSON value, on one line. Clones share the text and its index.
 #[derive(Clone)]
@@ -91,7 +91,7 @@ impl Json {
             return json.detached();
         }
         let mut text = String::with_capacity(64);
-        write::value(&mut text, value);
+        write::value(&mut text, value, false);
         Self::from_valid(text)
     }
 

@@ -5,7 +5,8 @@ use std::fmt::Write;
 use super::index::plain_run_end;
 use crate::feel::{Text, Value};
 
-pub(super) fn value(out: &mut String, value: &Value) {
+/// With `zone_names`, a named zone follows its offset in brackets, which ISO 8601 itself does not allow.
+pub(crate) fn value(out: &mut String, value: &Value, zone_names: bool) {
     if let Some(json) = value.as_json() {
         return out.push_str(json.as_str());
     }
@@ -17,12 +18,15 @@ pub(super) fn value(out: &mut String, value: &Value) {
             out.push('[');
             for (at, item) in list.as_slice().iter().enumerate() {
                 out.push_str(if at > 0 { "," } else { "" });
-                self::value(out, item);
+                self::value(out, item, zone_names);
             }
             out.push(']');
         }
-        Value::Context(context) => object(out, context.entries(), |out, field| self::value(out, &field)),
-        Value::DateTime(moment) => quote(out, &moment.with_fixed_offset().to_string()),
+        Value::Context(context) => object(out, context.entries(), |out, field| self::value(out, &field, zone_names)),
+        Value::DateTime(moment) => match moment.time().zone.name().filter(|_| zone_names) {
+            Some(name) => quote(out, &format!("{}[{name}]", moment.with_fixed_offset())),
+            None => quote(out, &moment.with_fixed_offset().to_string()),
+        },
         other => quote(out, &other.to_plain_text()),
     }
 }

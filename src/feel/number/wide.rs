@@ -273,11 +273,16 @@ impl Number {
         exponential(self.widen().to_decimal())
     }
 
+    /// The number, if a power of it is found by multiplication and not by a series.
+    pub(crate) fn small_exponent(&self) -> Option<i64> {
+        self.to_i64().filter(|n| n.unsigned_abs() <= 1_000)
+    }
+
     pub(crate) fn pow(&self, exponent: &Self) -> Option<Self> {
         if self.is_zero() {
             return (!exponent.is_negative()).then(|| Self::from(i64::from(exponent.is_zero())));
         }
-        if let Some(n) = exponent.to_i64().filter(|n| n.unsigned_abs() <= 1_000) {
+        if let Some(n) = exponent.small_exponent() {
             let (one, mut square, mut bits) = (Parts::of(1, 0), self.widen(), n.unsigned_abs());
             let mut result = one;
             while bits > 0 {

@@ -202,3 +202,11 @@ impl From<Range> for Value {
         Self::Range(Arc::new(range))
     }
 }
+
+/// A truth of three-valued logic.
+impl From<Option<bool>> for Value {
+    #[inline]
+    fn from(truth: Option<bool>) -> Self {
+        truth.map_or(Self::Null, Self::Bool)
+    }
+}

@@ -1,0 +1,125 @@
+//! Reading names, the fields of contexts, and the properties of other values.
+
+use super::Machine;
+use crate::feel::{
+    Date, DaysAndTime, Time, Value,
+    tree::{Node, Op},
+};
+
+/// Fields that one step of a look-up passes.
+const FIELDS_PER_STEP: usize = 16;
+
+impl Machine<'_> {
+    #[inline]
+    pub(super) fn name(&mut self, name: &str) -> Value {
+        let found = self.scope.get(name);
+        self.found(found, name)
+    }
+
+    #[inline]
+    fn found(&mut self, found: Option<Value>, name: &str) -> Value {
+        match found {
+            None => self.null(|| format!("no field `{name}`")),
+            Some(Value::Null) => self.null(|| format!("`{name}` is null")),
+            Some(value) => {
+                self.spend_on_decoding(&value);
+                value
+            }
+        }
+    }
+
+    /// Text and numbers are copied out of JSON each time that they are read.
+    #[inline]
+    pub(in crate::feel) fn spend_on_decoding(&mut self, value: &Value) {
+        match value {
+            Value::Text(text) => _ = self.spend_on_text(text),
+            Value::Number(number) if number.is_wide() => _ = self.spend_on_all_of(value),
+            _ => {}
+        }
+    }
+
+    /// The field of a context in a slot, read without a clone of the context.
+    #[inline]
+    fn slot_field(&mut self, slot: usize, name: &str) -> Option<Value> {
+        let Value::Context(context) = &self.slots[self.base + slot] else { return None };
+        let (found, width) = (context.get(name), context.width());
+        self.spend((width / FIELDS_PER_STEP) as u64)?;
+        found
+    }
+
+    #[inline(never)]
+    pub(super) fn item_field(&mut self, name: &str, items: &[usize], otherwise: &Node) -> Value {
+        match items.iter().find_map(|slot| self.slot_field(*slot, name)) {
+            None => self.eval(otherwise),
+            found => self.found(found, name),
+        }
+    }
+
+    #[inline(never)]
+    pub(super) fn field(&mut self, owner: &Node, name: &str) -> Value {
+        if let Op::Slot(slot) = owner.op
+            && let found @ Some(_) = self.slot_field(slot, name)
+        {
+            return self.found(found, name);
+        }
+        let owner = self.operand(owner);
+        self.field_of(&owner, name)
+    }
+
+    pub(in crate::feel) fn field_of(&mut self, owner: &Value, name: &str) -> Value {
+        match owner {
+            Value::Context(context) => {
+                let found = self.spend((context.width() / FIELDS_PER_STEP) as u64).and_then(|()| context.get(name));
+                self.found(found, name)
+            }
+            Value::List(list) if self.spend(list.len() as u64).is_some() => {
+                let fields = list.iter().map(|item| self.field_of(&item, name)).collect();
+                self.built(Value::list(fields))
+            }
+            _ => property(owner, name).unwrap_or_else(|| self.null(|| format!("{} has no `{name}`", owner.describe()))),
+        }
+    }
+}
+
+fn property(owner: &Value, name: &str) -> Option<Value> {
+    match (owner, name) {
+        (Value::Date(date), _) => date_property(*date, name),
+        (Value::Time(time), _) => time_property(*time, time.offset(), name),
+        (Value::DateTime(moment), _) => {
+            date_property(moment.date, name).or_else(|| time_property(moment.time(), moment.offset(), name))
+        }
+        (Value::YearsAndMonths(months), "years") => Some((months.0 / 12).into()),
+        (Value::YearsAndMonths(months), "months") => Some((months.0 % 12).into()),
+        (Value::DaysAndTime(length), "days") => Some((length.0.as_hours() / 24).into()),
+        (Value::DaysAndTime(length), "hours") => Some((length.0.as_hours() % 24).into()),
+        (Value::DaysAndTime(length), "minutes") => Some((length.0.as_mins() % 60).into()),
+        (Value::DaysAndTime(length), "seconds") => Some((length.0.as_secs() % 60).into()),
+        (Value::Range(range), "start") => Some(range.start.value.clone()),
+        (Value::Range(range), "end") => Some(range.end.value.clone()),
+        (Value::Range(range), "start included") => Some(range.start.included.into()),
+        (Value::Range(range), "end included") => Some(range.end.included.into()),
+        _ => None,
+    }
+}
+
+fn date_property(date: Date, name: &str) -> Option<Value> {
+    Some(Value::from(match name {
+        "year" => date.year.into(),
+        "month" => date.month.into(),
+        "day" => date.day.into(),
+        "weekday" => date.weekday(),
+        _ => return None,
+    }))
+}
+
+fn time_property(time: Time, offset: Option<i32>, name: &str) -> Option<Value> {
+    let second = i64::from(time.second);
+    match name {
+        "hour" => Some((second / 3600).into()),
+        "minute" => Some((second / 60 % 60).into()),
+        "second" => Some((second % 60).into()),
+        "time offset" => Some(Value::DaysAndTime(DaysAndTime(jiff::SignedDuration::from_secs(offset?.into())))),
+        "timezone" => time.zone.name().map(Value::text),
+        _ => None,
+    }
+}

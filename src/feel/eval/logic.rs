@@ -1,0 +1,109 @@
+//! Comparisons, tests and three-valued logic.
+
+use super::Machine;
+use crate::feel::{
+    Value,
+    tree::Node,
+    types::Type,
+    value::{Comparison, all, any},
+};
+
+impl Machine<'_> {
+    #[inline(never)]
+    pub(super) fn comparison(&mut self, comparison: Comparison, left: &Node, right: &Node) -> Value {
+        let (left, right) = (self.operand(left), self.operand(right));
+        self.compare(comparison, &left, &right).into()
+    }
+
+    #[inline]
+    pub(in crate::feel) fn compare(&mut self, comparison: Comparison, a: &Value, b: &Value) -> Option<bool> {
+        self.spend_on_comparing(a, b)?;
+        comparison.test(a, b).or_else(|| self.incomparable(a, b))
+    }
+
+    #[cold]
+    pub(in crate::feel) fn incomparable<T>(&mut self, a: &Value, b: &Value) -> Option<T> {
+        self.null(|| {
+            let zones = matches!((a, b), (Value::Time(_), Value::Time(_)) | (Value::DateTime(_), Value::DateTime(_)));
+            let cause = if zones { ": only one has a time zone" } else { "" };
+            format!("cannot compare {} with {}{cause}", a.describe(), b.describe())
+        });
+        None
+    }
+
+    #[inline]
+    pub(super) fn truth(&mut self, node: &Node) -> Option<bool> {
+        match self.eval(node) {
+            Value::Bool(truth) => Some(truth),
+            other => self.null(|| format!("expected true or false, found {}", other.describe())).as_bool(),
+        }
+    }
+
+    /// `or` if `decisive` is true, `and` if it is false.
+    #[inline(never)]
+    pub(super) fn junction(&mut self, operands: &[Node], decisive: bool) -> Value {
+        let decided = any(operands.iter().map(|operand| self.truth(operand).map(|truth| truth == decisive)));
+        decided.map(|decided| decided == decisive).into()
+    }
+
+    #[inline(never)]
+    pub(super) fn between(&mut self, operands: &[Node]) -> Value {
+        let (value, low, high) = (self.operand(&operands[0]), self.operand(&operands[1]), self.operand(&operands[2]));
+        let (above, below) =
+            (self.compare(Comparison::AtLeast, &value, &low), self.compare(Comparison::AtMost, &value, &high));
+        all([above, below]).into()
+    }
+
+    #[inline(never)]
+    pub(super) fn conditional(&mut self, operands: &[Node]) -> Value {
+        let holds = self.eval(&operands[0]).is_true();
+        // A null condition takes the `else` branch, so it does not explain a null result.
+        self.reason = None;
+        self.eval(&operands[if holds { 1 } else { 2 }])
+    }
+
+    #[inline(never)]
+    pub(super) fn instance_of(&mut self, operand: &Node, kind: &Type) -> Value {
+        let value = self.operand(operand);
+        let affordable = !kind.is_deep() || self.spend_on_all_of(&value).is_some();
+        (affordable && kind.has_instance(&value)).into()
+    }
+
+    /// `in`. With `conditions`, the value is also in a slot, and the tests that read it there are conditions.
+    #[inline(never)]
+    pub(super) fn membership(&mut self, value: &Node, tests: &[Node], conditions: Option<&[bool]>) -> Value {
+        let (value, first) = (self.operand(value), self.slots.len());
+        if conditions.is_some() {
+            self.slots.push(value.clone().into_owned());
+        }
+        let passed = any(tests.iter().enumerate().map(|(at, test)| {
+            if conditions.is_some_and(|conditions| conditions[at]) {
+                return self.truth(test);
+            }
+            let test = self.operand(test);
+            self.passes(&value, &test)
+        }));
+        self.slots.truncate(first);
+        passed.into()
+    }
+
+    #[inline]
+    fn passes(&mut self, value: &Value, test: &Value) -> Option<bool> {
+        let Value::List(list) = test else { return self.matches(value, test) };
+        self.spend(list.len() as u64)?;
+        let listed = list.as_slice().iter().any(|item| self.matches(value, item) == Some(true));
+        Some(listed || (matches!(value, Value::List(_)) && self.compare(Comparison::Equal, value, test)?))
+    }
+
+    /// Whether the value is in a range, or equal to anything else.
+    #[inline]
+    fn matches(&mut self, value: &Value, test: &Value) -> Option<bool> {
+        match test {
+            Value::Range(range) if !matches!(value, Value::Range(_)) => {
+                self.spend_on_comparing(value, test)?;
+                range.contains(value).or_else(|| self.incomparable(value, test))
+            }
+            _ => self.compare(Comparison::Equal, value, test),
+        }
+    }
+}

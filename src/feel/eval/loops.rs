@@ -1,0 +1,180 @@
+//! Filters, `for`, `some` and `every`.
+
+use super::Machine;
+use crate::feel::{
+    Date, List, Range, Value,
+    tree::{Node, Op},
+};
+
+/// What a loop runs over.
+enum Domain {
+    List(List),
+    /// Whole numbers, or days since 1970.
+    Run {
+        first: i64,
+        step: i64,
+        count: usize,
+        dates: bool,
+    },
+}
+
+impl Domain {
+    /// Any other value counts as a list of one item.
+    fn list(value: Value) -> List {
+        match value {
+            Value::List(list) => list,
+            single => List::new(vec![single]),
+        }
+    }
+
+    /// The points of a range. Only `a..b`, and not an interval, may run backwards.
+    fn run(range: &Range, may_descend: bool) -> Option<Self> {
+        let (start, end, dates) = match (&range.start.value, &range.end.value) {
+            (Value::Date(start), Value::Date(end)) => (start.days(), end.days(), true),
+            (start, end) => (start.as_i64()?, end.as_i64()?, false),
+        };
+        if range.comparison.is_some() || (start > end && !may_descend) {
+            return None;
+        }
+        let (skipped, dropped) = (!range.start.included, !range.end.included);
+        let count = start.abs_diff(end).saturating_add(1).saturating_sub(u64::from(skipped) + u64::from(dropped));
+        let (first, step) = (start.saturating_add(skipped.into()), if start > end { -1 } else { 1 });
+        Some(Self::Run { first, step, count: count.try_into().unwrap_or(usize::MAX), dates })
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Self::List(list) => list.len(),
+            Self::Run { count, .. } => *count,
+        }
+    }
+
+    #[inline]
+    fn get(&self, at: usize) -> Option<Value> {
+        match *self {
+            Self::List(ref list) => list.get(at),
+            Self::Run { first, step, dates: false, .. } => Some((first + step * at as i64).into()),
+            Self::Run { first, step, .. } => Date::from_days(first + step * at as i64).map(Value::Date),
+        }
+    }
+}
+
+/// The index of a position that counts from 1, or from the end if it is negative.
+pub(in crate::feel) fn index(position: i64, length: usize) -> Option<usize> {
+    let distance = usize::try_from(position.unsigned_abs()).ok().filter(|distance| (1..=length).contains(distance))?;
+    Some(if position > 0 { distance - 1 } else { length - distance })
+}
+
+impl Machine<'_> {
+    fn domain(&mut self, node: &Node) -> Option<Domain> {
+        let value = self.eval(node);
+        let domain = match &value {
+            Value::Null => None,
+            Value::Range(range) => Domain::run(range, matches!(node.op, Op::Sequence)),
+            _ => return Some(Domain::List(Domain::list(value))),
+        };
+        if domain.is_none() {
+            self.null(|| format!("cannot loop over {}", value.describe()));
+        }
+        domain
+    }
+
+    /// Evaluates the last operand for each combination of the domains before it, for as long as `visit` gives true.
+    /// Gives whether it reached the end, or None if a domain is unfit or the machine stopped.
+    fn each(&mut self, operands: &[Node], visit: &mut impl FnMut(&mut Self, &Node) -> bool) -> Option<bool> {
+        let (domain, inner) = (self.domain(&operands[0])?, &operands[1..]);
+        let slot = self.slots.len();
+        // A run that cannot be afforded is refused before it starts.
+        let prepaid = matches!(domain, Domain::Run { .. });
+        self.spend(if prepaid { domain.len() as u64 } else { 0 })?;
+        self.slots.push(Value::Null);
+        let mut finished = Some(true);
+        for at in 0..domain.len() {
+            let item = domain.get(at).unwrap_or_default();
+            self.spend_on_decoding(&item);
+            self.slots[slot] = item;
+            finished = match (self.spend(inner[0].cost), inner) {
+                (None, _) => None,
+                (_, [body]) => Some(visit(self, body)),
+                _ => self.each(inner, visit),
+            };
+            if finished != Some(true) {
+                break;
+            }
+        }
+        self.slots.truncate(slot);
+        finished
+    }
+
+    #[inline(never)]
+    pub(super) fn for_loop(&mut self, operands: &[Node], reads_partial: bool) -> Value {
+        let (slot, mut results) = (self.slots.len(), Vec::new());
+        self.slots.push(if reads_partial { Value::list(Vec::new()) } else { Value::Null });
+        let finished = self.each(operands, &mut |machine, body| {
+            let result = machine.eval(body);
+            // Text may have been copied out of JSON, which no one else has charged.
+            let text = result.as_str().map_or(0, str::len);
+            let copied = match &mut machine.slots[slot] {
+                Value::List(partial) => partial.push(result),
+                _ => {
+                    results.push(result);
+                    0
+                }
+            };
+            machine.allocate_items(copied + 1).and_then(|()| machine.allocate(text)).is_some()
+                && (!reads_partial || machine.check_size(&machine.slots[slot].clone()).is_some())
+        });
+        let list = self.slots.pop().filter(|_| reads_partial).unwrap_or_else(|| Value::list(results));
+        finished.and_then(|_| self.check_size(&list)).map_or(Value::Null, |()| list)
+    }
+
+    /// `some` if `decisive` is true, `every` if it is false.
+    #[inline(never)]
+    pub(super) fn quantified(&mut self, operands: &[Node], decisive: bool) -> Value {
+        let mut unknown = false;
+        let finished = self.each(operands, &mut |machine, condition| {
+            let truth = machine.truth(condition);
+            unknown |= truth.is_none();
+            truth != Some(decisive)
+        });
+        match finished {
+            Some(false) => decisive.into(),
+            Some(true) if !unknown => (!decisive).into(),
+            _ => Value::Null,
+        }
+    }
+
+    /// The items for which the condition is true, or one item if the condition is a number.
+    #[inline(never)]
+    pub(super) fn filter(&mut self, list: &Node, condition: &Node) -> Value {
+        let list = match self.eval(list) {
+            Value::Null => return self.null(|| "cannot filter null".into()),
+            value => Domain::list(value),
+        };
+        let mut kept = Vec::new();
+        // An empty list is asked once too, since `[][1]` is null and `[][true]` is empty.
+        for at in 0..list.len().max(1) {
+            if self.spend(condition.cost).is_none() {
+                return Value::Null;
+            }
+            let item = list.get(at).unwrap_or_default();
+            self.spend_on_decoding(&item);
+            self.slots.push(item);
+            let verdict = self.eval(condition);
+            let item = self.slots.pop();
+            match verdict {
+                Value::Number(_) if at == 0 => return self.item(&list, &verdict),
+                Value::Bool(true) if at < list.len() => kept.extend(item),
+                _ => {}
+            }
+        }
+        self.built(Value::list(kept))
+    }
+
+    fn item(&mut self, list: &List, position: &Value) -> Value {
+        let item = position.as_i64().and_then(|position| list.get(index(position, list.len())?));
+        let item = item.unwrap_or_else(|| self.null(|| format!("a list of {} has no item {position}", list.len())));
+        self.spend_on_decoding(&item);
+        item
+    }
+}

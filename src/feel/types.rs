@@ -1,0 +1,73 @@
+//! The types that `instance of` and typed parameters name.
+
+use super::{Text, Value};
+
+#[derive(Clone, PartialEq)]
+pub(super) enum Type {
+    Any,
+    /// Every value with this `Value::type_name`.
+    Simple(&'static str),
+    List(Box<Type>),
+    Range(Box<Type>),
+    Context(Vec<(Text, Type)>),
+    /// A function that takes this many arguments.
+    Function(usize),
+}
+
+/// The names of types without parameters, Camunda's older ones too, each with its `Value::type_name`.
+pub(super) const SIMPLE_TYPES: [(&str, &str); 16] = [
+    ("Null", "null"),
+    ("boolean", "boolean"),
+    ("number", "number"),
+    ("string", "text"),
+    ("list", "list"),
+    ("context", "context"),
+    ("range", "range"),
+    ("function", "function"),
+    ("date", "date"),
+    ("time", "time"),
+    ("date and time", "date and time"),
+    ("date time", "date and time"),
+    ("days and time duration", "days and time duration"),
+    ("day-time-duration", "days and time duration"),
+    ("years and months duration", "years and months duration"),
+    ("year-month-duration", "years and months duration"),
+];
+
+impl Type {
+    /// `instance of`. Null is an instance only of `Null`, though it fits inside a list or context of any type.
+    pub(super) fn has_instance(&self, value: &Value) -> bool {
+        if value.is_null() { *self == Self::Simple("null") } else { self.fits(value) }
+    }
+
+    fn fits(&self, value: &Value) -> bool {
+        match (self, value) {
+            (Self::Any, _) | (_, Value::Null) => true,
+            (Self::Simple(name), _) => *name == value.type_name(),
+            (Self::List(item), Value::List(list)) => list.iter().all(|value| item.fits(&value)),
+            (Self::Range(point), Value::Range(range)) => point.fits(&range.start.value) && point.fits(&range.end.value),
+            (Self::Context(fields), Value::Context(context)) => {
+                fields.iter().all(|(name, field)| context.get(name).is_some_and(|value| field.fits(&value)))
+            }
+            (Self::Function(arity), Value::Function(function)) => function.takes(*arity),
+            _ => false,
+        }
+    }
+
+    /// The value as an argument of this type, by the standard's conversions to and from a list of one item.
+    pub(super) fn convert(&self, value: &Value) -> Option<Value> {
+        if self.fits(value) {
+            return Some(value.clone());
+        }
+        let converted = match value.as_list() {
+            Some([item]) => item.clone(),
+            _ => Value::list(vec![value.clone()]),
+        };
+        self.fits(&converted).then_some(converted)
+    }
+
+    /// Whether a check looks inside the value.
+    pub(super) fn is_deep(&self) -> bool {
+        matches!(self, Self::List(_) | Self::Context(_))
+    }
+}
