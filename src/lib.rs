@@ -2,6 +2,7 @@
 
 pub mod cli;
 
+pub mod draw;
 pub mod files;
 pub mod message;
 pub mod model;

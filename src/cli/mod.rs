@@ -1,7 +1,10 @@
 //! The `correlay` command: a file for each subcommand.
 
+mod check;
+mod draw;
 mod feel;
 
+use crate::files::Problems;
 use clap::{Parser, Subcommand};
 use std::process::ExitCode;
 
@@ -15,16 +18,25 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Args),
+    Draw(draw::Args),
     Feel(feel::Args),
 }
 
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
+    // Lines stay whole, so that editors and grep find `file:line`. It fails only if an embedding program has its own hook.
+    miette::set_hook(Box::new(|_| Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build()))).ok();
     let result: miette::Result<ExitCode> = match Cli::parse().command {
+        Command::Check(args) => check::run(args),
+        Command::Draw(args) => draw::run(args),
         Command::Feel(args) => feel::run(args),
     };
     result.unwrap_or_else(|error| {
-        eprintln!("{error:?}");
+        match error.downcast::<Problems>() {
+            Ok(problems) => problems.0.into_iter().for_each(|problem| eprintln!("{:?}", miette::Report::new(problem))),
+            Err(error) => eprintln!("{error:?}"),
+        }
         ExitCode::FAILURE
     })
 }

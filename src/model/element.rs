@@ -1,4 +1,4 @@
-use super::{Container, FlowIx, Throw, Trigger};
+use super::{Container, FlowIx, MessageEvent, Throw, Trigger};
 use crate::{
     Millis,
     feel::{Expression, Text},
@@ -39,6 +39,10 @@ impl Element {
             Kind::Catch(trigger) | Kind::Receive(trigger) | Kind::Boundary { trigger, .. } => Some(trigger),
             _ => None,
         }
+    }
+
+    pub fn message_event(&self) -> Option<&MessageEvent> {
+        if let Trigger::Message(event) = self.trigger()? { Some(event) } else { None }
     }
 }
 

@@ -3,6 +3,7 @@
 mod element;
 mod event;
 mod item_type;
+mod lint;
 mod load;
 mod process;
 mod schedule;
@@ -11,6 +12,7 @@ pub(crate) mod xml;
 pub use element::*;
 pub use event::*;
 pub use item_type::ItemType;
+pub use lint::warnings;
 pub use load::load;
 pub use process::*;
 pub use schedule::Schedule;
