@@ -7,6 +7,7 @@ use crate::{
     message::{Answer, JobOffer, Message},
     model::{Binding, ElementIx, Process},
 };
+use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
 pub type InstanceId = u64;
@@ -18,6 +19,10 @@ pub struct Version {
     pub number: u32,
     /// Shared by the versions that were deployed together.
     pub deployment: u32,
+    /// Its place among all deployed versions.
+    pub position: usize,
+    /// Its process's place among the processes, by first deployment.
+    pub process_position: usize,
     pub process: Process,
 }
 
@@ -58,12 +63,12 @@ pub struct Cause {
 
 #[derive(Debug)]
 pub enum Command<'a> {
-    /// `message` carries the first variables; `tag` is the instance's for life.
+    /// `message` carries the first variables; `tags` are the instance's for life.
     Start {
         version: Arc<Version>,
         event: ElementIx,
         message: &'a Message,
-        tag: Option<Text>,
+        tags: Vec<Text>,
     },
     /// Gives a message or a signal to an open wait.
     Deliver {
@@ -183,8 +188,10 @@ pub enum Effect {
 pub type Filed = smallvec::SmallVec<[u64; 1]>;
 
 /// One open message or signal event in one instance.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Wait {
+    /// Stored as the wait's key.
+    #[serde(skip)]
     pub id: u64,
     pub element: ElementIx,
     /// The token whose variables the event sees.

@@ -3,7 +3,9 @@
 mod incoming;
 mod outcome;
 mod outgoing;
+mod variables;
 
 pub use incoming::*;
 pub use outcome::*;
 pub use outgoing::*;
+pub use variables::*;

@@ -1,4 +1,4 @@
-use super::{JobRef, Message, Rejection};
+use super::{JobRef, Message, Rejection, Variables};
 use crate::feel::{Json, Text};
 use serde::{Deserialize, Serialize};
 
@@ -45,5 +45,5 @@ pub struct JobOffer {
     /// Counts from 1.
     pub attempt: u32,
     pub headers: Vec<(Text, Text)>,
-    pub variables: Json,
+    pub variables: Variables,
 }

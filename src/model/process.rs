@@ -34,6 +34,11 @@ impl Process {
         &self.flows[ix as usize]
     }
 
+    /// The start event at which the process begins when it is called.
+    pub fn plain_start(&self) -> Option<ElementIx> {
+        self.root.starts.iter().copied().find(|&ix| self.element(ix).trigger().is_none())
+    }
+
     pub fn find(&self, id: &str) -> Option<ElementIx> {
         self.index.get(id).copied()
     }

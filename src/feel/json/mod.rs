@@ -95,6 +95,21 @@ impl Json {
         Self::from_valid(text)
     }
 
+    /// Text that we wrote ourselves: it is neither copied nor read until it is used. `None` if it is not UTF-8.
+    pub fn stored(text: Bytes) -> Option<Self> {
+        std::str::from_utf8(&text).ok()?;
+        Some(Self { document: Arc::new(Document { text, index: OnceLock::new() }), entry: ROOT })
+    }
+
+    pub fn list(items: impl IntoIterator<Item = Json>) -> Self {
+        let mut text = String::from("[");
+        for item in items {
+            text.push_str(if text.len() > 1 { "," } else { "" });
+            text.push_str(item.as_str());
+        }
+        Self::from_valid(text + "]")
+    }
+
     pub fn null() -> Self {
         Self::from_valid("null".into())
     }

@@ -1,0 +1,284 @@
+//! One run of a process: a tree of tokens, with all that they have open.
+
+mod codec;
+mod history;
+mod token;
+mod view;
+
+pub use history::{Happening, HistoryEntry};
+pub(super) use token::*;
+pub use view::{HoldView, JobView, TimerKind, TimerView};
+
+use super::{
+    InstanceId, Version, Wait,
+    step::{Data, Step},
+};
+use crate::{
+    feel::{Json, Text, Value},
+    message::{Variables, named},
+    model::{Container, DataObject, ElementIx, Kind},
+};
+use history::History;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
+
+named! {
+    /// Where an instance stands as a whole.
+    State {
+        Active = "active",
+        Suspended = "suspended",
+        Completed = "completed",
+        Terminated = "terminated",
+    }
+}
+
+impl State {
+    pub fn is_running(self) -> bool {
+        matches!(self, Self::Active | Self::Suspended)
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Instance {
+    pub id: InstanceId,
+    pub version: Arc<Version>,
+    pub state: State,
+    /// Correlation keeps them up to date; the engine only stores them.
+    pub tags: Vec<Text>,
+    /// The tags that its start event gave it for life.
+    pub fixed_tags: Vec<Text>,
+    top: Token,
+    pub(super) live: Live,
+}
+
+/// What only the engine reads. The fields that are most often empty come last, where they take no room in the store.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Live {
+    pub history: History,
+    /// How often each element has completed, in the order of the elements.
+    pub completed: SmallVec<[(ElementIx, u32); 4]>,
+    pub last_token: u64,
+    pub tokens: BTreeMap<u64, Box<Token>>,
+    pub waits: BTreeMap<u64, Box<Wait>>,
+    pub jobs: BTreeMap<u64, Job>,
+    pub timers: BTreeMap<u64, Box<Timer>>,
+    pub caller: Option<Caller>,
+    /// The waits of handlers with which another handler could conflict. Some may have closed since.
+    pub claims: Vec<u64>,
+    pub holds: BTreeMap<u64, Box<Hold>>,
+    pub conditions: BTreeMap<u64, Condition>,
+    /// By scope and id.
+    pub requests: BTreeMap<(u64, u64), Request>,
+    /// The same requests by `reply_to`, correlation id and id.
+    #[serde(skip)]
+    pub callers: BTreeSet<(Text, Option<Text>, u64)>,
+    /// The queues of isolated scopes, by the isolated scope around them and by arrival. The first of each is running.
+    pub turns: BTreeMap<(u64, u64), (u64, Data)>,
+    pub procedures: BTreeMap<u64, Box<Procedure>>,
+    /// The steps that wait for the suspended instance to continue.
+    pub parked: Vec<(u64, Step)>,
+    /// Ids of elements that a migration left behind. The history and the counts number them after the model's own.
+    pub retired: Vec<Text>,
+}
+
+impl Instance {
+    /// The scope of the whole instance.
+    pub const TOP: u64 = 0;
+
+    pub(super) fn new(id: InstanceId, version: Arc<Version>, start: ElementIx) -> Box<Self> {
+        let top = Token::new(Self::TOP, start, Phase::Active);
+        let (tags, fixed_tags, live) = Default::default();
+        Box::new(Self { id, version, state: State::Active, tags, fixed_tags, top, live })
+    }
+
+    pub(super) fn has_token(&self, id: u64) -> bool {
+        id == Self::TOP || self.live.tokens.contains_key(&id)
+    }
+
+    pub(super) fn find_mut(&mut self, id: u64) -> Option<&mut Token> {
+        if id == Self::TOP { Some(&mut self.top) } else { self.live.tokens.get_mut(&id).map(|token| &mut **token) }
+    }
+
+    /// The id must be that of a live token. A step's token is checked before the step is taken, and all ids that are
+    /// stored in an instance are checked when it is decoded.
+    pub(super) fn token(&self, id: u64) -> &Token {
+        if id == Self::TOP { &self.top } else { &self.live.tokens[&id] }
+    }
+
+    pub(super) fn token_mut(&mut self, id: u64) -> &mut Token {
+        self.find_mut(id).expect("the token is live")
+    }
+
+    pub(super) fn add_token(&mut self, scope: u64, element: ElementIx, phase: Phase) -> u64 {
+        self.live.last_token += 1;
+        let id = self.live.last_token;
+        self.live.tokens.insert(id, Box::new(Token::new(scope, element, phase)));
+        let key = self.child_key(element, id);
+        self.token_mut(scope).children.insert(key);
+        id
+    }
+
+    pub(super) fn remove_token(&mut self, id: u64) {
+        if let Some(token) = self.live.tokens.remove(&id) {
+            let key = self.child_key(token.element, id);
+            self.token_mut(token.parent).children.remove(&key);
+        }
+    }
+
+    fn child_key(&self, element: ElementIx, id: u64) -> (Option<ElementIx>, u64) {
+        let is_handler =
+            matches!(self.version.process.element(element).kind, Kind::SubProcess { is_handler: true, .. });
+        ((!is_handler).then_some(element), id)
+    }
+
+    /// A token, then the scopes around it, up to the top.
+    pub(super) fn outwards(&self, from: u64) -> impl Iterator<Item = u64> {
+        std::iter::successors(Some(from), |&id| (id != Self::TOP).then(|| self.token(id).parent))
+    }
+
+    /// A token and all within it, each scope before its children.
+    pub(super) fn subtree(&self, root: u64) -> Vec<u64> {
+        let (mut ids, mut visited) = (vec![root], 0);
+        while let Some(&id) = ids.get(visited) {
+            ids.extend(self.token(id).children.iter().map(|(_, child)| *child));
+            visited += 1;
+        }
+        ids
+    }
+
+    pub(super) fn owned_within(&self, scope: u64) -> impl Iterator<Item = u64> {
+        self.subtree(scope).into_iter().flat_map(|token| self.token(token).owned.iter().copied())
+    }
+
+    /// Whether the token stands for a whole multi-instance activity.
+    pub(super) fn is_body(&self, id: u64) -> bool {
+        let token = self.token(id);
+        token.position.is_none() && self.version.process.element(token.element).multi_instance.is_some()
+    }
+
+    /// What the token holds, if it is the top or a sub-process.
+    pub(super) fn container(&self, id: u64) -> Option<&Container> {
+        let process = &self.version.process;
+        match &process.element(self.token(id).element).kind {
+            _ if id == Self::TOP => Some(&process.root),
+            Kind::SubProcess { body, .. } if !self.is_body(id) => Some(body),
+            _ => None,
+        }
+    }
+
+    /// The start events of a scope's handlers.
+    pub(super) fn handler_events(&self, scope: u64) -> impl Iterator<Item = ElementIx> {
+        let handlers = self.container(scope).into_iter().flat_map(|container| &container.handlers);
+        handlers.filter_map(|&handler| match &self.version.process.element(handler).kind {
+            Kind::SubProcess { body, .. } => body.starts.first().copied(),
+            _ => None,
+        })
+    }
+
+    /// Whether an event leaves its scope or activity running, and so can happen again.
+    pub(super) fn repeats(&self, event: ElementIx) -> bool {
+        let kind = &self.version.process.element(event).kind;
+        matches!(kind, Kind::Start { interrupting: false, .. } | Kind::Boundary { interrupting: false, .. })
+    }
+
+    /// The event behind an open wait, timer or condition.
+    pub(super) fn event_of(&self, id: u64) -> Option<ElementIx> {
+        let live = &self.live;
+        match live.timers.get(&id).map(|timer| &timer.purpose) {
+            Some(Purpose::Event { event, .. }) => Some(*event),
+            _ => self.wait(id).map(|wait| wait.element).or_else(|| Some(live.conditions.get(&id)?.event)),
+        }
+    }
+
+    pub(super) fn data_object(&self, scope: u64, name: &str) -> Option<&DataObject> {
+        self.container(scope)?.data_objects.iter().find(|object| object.name == name)
+    }
+
+    /// The nearest scope that has or declares the variable, else the top.
+    pub(super) fn home_of(&self, from: u64, name: &str) -> u64 {
+        let has = |&scope: &u64| {
+            scope == Self::TOP
+                || self.token(scope).variables.contains_key(name)
+                || self.data_object(scope, name).is_some()
+        };
+        self.outwards(from).find(has).unwrap_or(Self::TOP)
+    }
+
+    /// A variable as the token `scope` sees it: that of the nearest scope outwards.
+    pub fn variable(&self, scope: u64, name: &str) -> Option<Value> {
+        let mut id = scope;
+        while id != Self::TOP {
+            let token = self.live.tokens.get(&id)?;
+            if let Some(value) = token.variables.get(name) {
+                return Some(value.value());
+            }
+            match &token.phase {
+                Phase::Listening => {}
+                Phase::Body(body) if self.collects_into(token.element, name) => return Some(body.collection().value()),
+                _ if self.data_object(id, name).is_some() => return Some(Value::Null),
+                _ => {}
+            }
+            id = token.parent;
+        }
+        self.top.variables.get(name).map(Json::value)
+    }
+
+    fn collects_into(&self, activity: ElementIx, name: &str) -> bool {
+        let definition = self.version.process.element(activity).multi_instance.as_ref();
+        definition.is_some_and(|definition| definition.output_collection.as_deref() == Some(name))
+    }
+
+    /// The top-level variables.
+    pub fn variables(&self) -> &Variables {
+        &self.top.variables
+    }
+
+    pub(super) fn count(&mut self, element: ElementIx) {
+        let completed = &mut self.live.completed;
+        match completed.binary_search_by_key(&element, |(element, _)| *element) {
+            Ok(found) => completed[found].1 = completed[found].1.saturating_add(1),
+            Err(place) => completed.insert(place, (element, 1)),
+        }
+    }
+
+    /// Files each token under its new element, after a migration.
+    pub(super) fn regroup_children(&mut self) {
+        for scope in self.subtree(Self::TOP) {
+            let children = self.token(scope).children.iter();
+            self.token_mut(scope).children =
+                children.map(|&(_, id)| self.child_key(self.token(id).element, id)).collect();
+        }
+    }
+
+    /// Builds what is derived and not stored: each token's children and what it owns. `None` if an id leads nowhere.
+    fn link(&mut self) -> Option<()> {
+        let elements = self.version.process.elements.len() as ElementIx;
+        let live = &mut self.live;
+        live.waits.iter_mut().for_each(|(id, wait)| wait.id = *id);
+        let requests = live.requests.iter();
+        live.callers
+            .extend(requests.map(|((_, id), request)| (request.to.clone(), request.correlation_id.clone(), *id)));
+
+        let mut owners = SmallVec::<[(u64, u64); 4]>::new();
+        owners.extend(live.waits.iter().map(|(id, wait)| (*id, wait.scope)));
+        owners.extend(live.timers.iter().map(|(id, timer)| (*id, timer.token)));
+        owners.extend(live.conditions.iter().map(|(id, condition)| (*id, condition.token)));
+        owners.extend(live.jobs.iter().map(|(id, job)| (*id, job.token)));
+        owners.extend(live.holds.iter().map(|(id, hold)| (*id, hold.token)));
+        let tokens: SmallVec<[_; 4]> =
+            live.tokens.iter().map(|(id, token)| (*id, token.parent, token.element)).collect();
+        for (id, token) in owners {
+            self.find_mut(token)?.owned.push(id);
+            self.event_of(id).is_none_or(|event| event < elements).then_some(())?;
+        }
+        for (id, parent, element) in tokens {
+            let key = (parent < id && element < elements).then(|| self.child_key(element, id))?;
+            self.find_mut(parent)?.children.insert(key);
+        }
+        (self.top.element < elements).then_some(())
+    }
+}

@@ -1,0 +1,162 @@
+//! What others may read of an instance.
+
+use super::{Instance, JobState, Phase, Purpose};
+use crate::{
+    Millis,
+    engine::{HoldKind, InstanceId, Wait},
+    message::{Variables, named},
+    model::ElementIx,
+};
+use serde::{Deserialize, Serialize};
+
+#[derive(Debug, Clone, Copy)]
+pub struct HoldView<'a> {
+    pub id: u64,
+    pub element: ElementIx,
+    pub since: Millis,
+    pub kind: HoldKind,
+    pub reason: &'a str,
+}
+
+named! {
+    /// What a timer is for.
+    TimerKind {
+        Event = "event",
+        Retry = "retry",
+        Deadline = "deadline",
+    }
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct TimerView {
+    pub id: u64,
+    pub element: ElementIx,
+    pub due: Millis,
+    pub kind: TimerKind,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct JobView<'a> {
+    pub id: u64,
+    pub element: ElementIx,
+    pub job_type: &'a str,
+    /// Counts from 1.
+    pub attempt: u32,
+    /// `false` once it has been answered: between attempts, on hold, or while a suspension keeps the answer.
+    pub offered: bool,
+}
+
+impl Instance {
+    /// The open message and signal events, oldest first.
+    pub fn waits(&self) -> impl Iterator<Item = &Wait> {
+        self.live.waits.values().map(|wait| &**wait)
+    }
+
+    pub fn wait(&self, id: u64) -> Option<&Wait> {
+        self.live.waits.get(&id).map(|wait| &**wait)
+    }
+
+    pub fn wait_mut(&mut self, id: u64) -> Option<&mut Wait> {
+        self.live.waits.get_mut(&id).map(|wait| &mut **wait)
+    }
+
+    /// The ids of the waits that see a scope's variables, oldest first.
+    pub fn waits_within(&self, scope: u64) -> Vec<u64> {
+        if scope == Self::TOP {
+            return self.live.waits.keys().copied().collect();
+        }
+        if !self.has_token(scope) {
+            return Vec::new();
+        }
+        let mut waits: Vec<u64> = self.owned_within(scope).filter(|id| self.live.waits.contains_key(id)).collect();
+        waits.sort_unstable();
+        waits
+    }
+
+    /// An element for each open event that a message, timer or signal can trigger, and for each offered job; oldest first.
+    pub fn waiting(&self) -> Vec<ElementIx> {
+        let mut open: smallvec::SmallVec<[_; 4]> = self.waits().map(|wait| (wait.id, wait.element)).collect();
+        open.extend(
+            self.timers().filter(|timer| timer.kind == TimerKind::Event).map(|timer| (timer.id, timer.element)),
+        );
+        open.extend(self.jobs().filter(|job| job.offered).map(|job| (job.id, job.element)));
+        open.sort_unstable();
+        open.into_iter().map(|(_, element)| element).collect()
+    }
+
+    /// An element for each token on hold.
+    pub fn on_hold(&self) -> Vec<ElementIx> {
+        self.holds().map(|hold| hold.element).collect()
+    }
+
+    pub fn holds(&self) -> impl Iterator<Item = HoldView<'_>> {
+        self.live.holds.iter().map(|(&id, hold)| HoldView {
+            id,
+            element: hold.element,
+            since: hold.since,
+            kind: hold.kind,
+            reason: &hold.reason,
+        })
+    }
+
+    pub fn timers(&self) -> impl Iterator<Item = TimerView> {
+        self.live.timers.iter().map(|(&id, timer)| {
+            let (element, kind) = match timer.purpose {
+                Purpose::Event { event, .. } => (event, TimerKind::Event),
+                Purpose::Retry => (self.token(timer.token).element, TimerKind::Retry),
+                Purpose::Deadline => (self.token(timer.token).element, TimerKind::Deadline),
+            };
+            TimerView { id, element, due: timer.due, kind }
+        })
+    }
+
+    /// The latest attempt of each task, oldest first.
+    pub fn jobs(&self) -> impl Iterator<Item = JobView<'_>> {
+        self.live.jobs.iter().map(|(&id, job)| JobView {
+            id,
+            element: self.token(job.token).element,
+            job_type: &job.job_type,
+            attempt: job.attempt,
+            offered: job.state == JobState::Offered,
+        })
+    }
+
+    /// Whether an answer to this job would be taken.
+    pub fn has_job(&self, id: u64) -> bool {
+        self.live.jobs.get(&id).is_some_and(|job| job.state == JobState::Offered)
+    }
+
+    /// The variables of each inner scope that has some, with its element.
+    pub fn local_variables(&self) -> impl Iterator<Item = (ElementIx, &Variables)> {
+        let tokens = self.live.tokens.values();
+        tokens.filter(|token| !token.variables.is_empty()).map(|token| (token.element, &token.variables))
+    }
+
+    /// The ids of the elements that have completed, and how often.
+    pub fn completed(&self) -> impl Iterator<Item = (&str, u32)> {
+        self.live.completed.iter().map(|&(element, count)| (self.element_id(element), count))
+    }
+
+    /// The instance that called it, or that it compensates for or stands in for.
+    pub fn parent(&self) -> Option<InstanceId> {
+        self.live.caller.map(|caller| caller.instance)
+    }
+
+    /// The instances that it waits for. The history names those that have ended.
+    pub fn children(&self) -> Vec<InstanceId> {
+        let called = self.live.tokens.values().filter_map(|token| match token.phase {
+            Phase::Calling { child, .. } => Some(child),
+            _ => None,
+        });
+        called.chain(self.live.procedures.values().flat_map(|procedure| procedure.awaited.iter().copied())).collect()
+    }
+
+    /// Also knows the elements that a migration left behind.
+    pub(in crate::engine) fn element_id(&self, element: ElementIx) -> &str {
+        let elements = &self.version.process.elements;
+        match elements.get(element as usize) {
+            Some(element) => &element.id,
+            None => self.live.retired.get(element as usize - elements.len()).map_or("", |id| id),
+        }
+    }
+}
