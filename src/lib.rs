@@ -3,6 +3,8 @@
 pub mod cli;
 
 pub mod draw;
+pub mod engine;
+pub mod exceptions;
 pub mod files;
 pub mod message;
 pub mod model;

@@ -1,0 +1,128 @@
+//! Rule trees, and the search for the rule that concludes.
+
+use crate::{
+    engine::{Action, MilestoneKind},
+    feel::{Env, Expression, Scope, Text, Value},
+};
+use std::{cell::RefCell, collections::BTreeMap};
+
+/// The rules of one process.
+#[derive(Debug)]
+pub struct RuleSet {
+    pub(super) process: Text,
+    /// For each kind, the top-level rules in the order of the file.
+    pub(super) trees: BTreeMap<MilestoneKind, Vec<Rule>>,
+}
+
+#[derive(Debug)]
+pub(super) struct Rule {
+    /// Its place: `2.1` is the first exception to the file's second rule.
+    pub number: Text,
+    /// The last part of `number`.
+    pub position: usize,
+    /// `file:line`, after its name if it has one.
+    pub origin: Text,
+    pub task: Option<Text>,
+    pub when: Option<Expression>,
+    pub then: Vec<Action>,
+    pub except: Vec<Rule>,
+}
+
+/// What the rules are asked about.
+pub(super) struct Case<'a> {
+    pub kind: MilestoneKind,
+    pub task: Option<&'a str>,
+    pub name: Option<&'a str>,
+    pub reason: Option<&'a str>,
+    pub variables: &'a dyn Scope,
+    pub env: Env,
+}
+
+impl Case<'_> {
+    fn exception(&self) -> Value {
+        let fields =
+            [("kind", Some(self.kind.name())), ("name", self.name), ("task", self.task), ("reason", self.reason)];
+        Value::context(fields.map(|(field, text)| (Text::const_new(field), text.map_or(Value::Null, Value::text))))
+    }
+
+    /// A rule without a task is for every task; but an exception from outside reaches a task only by its own rules.
+    fn concerns(&self, rule: &Rule) -> bool {
+        rule.task.as_deref() == self.task || (rule.task.is_none() && self.kind != MilestoneKind::External)
+    }
+}
+
+/// A case's names, each looked up and decoded once, since the rules of a tree mostly ask about the same few.
+struct Facts<'a> {
+    case: &'a Case<'a>,
+    known: RefCell<smallvec::SmallVec<[Fact; 4]>>,
+}
+
+type Fact = (Text, Option<Value>);
+
+impl Scope for Facts<'_> {
+    fn get(&self, name: &str) -> Option<Value> {
+        let mut known = self.known.borrow_mut();
+        if let Some((_, value)) = known.iter().find(|(known, _)| known == name) {
+            return value.clone();
+        }
+        let value = if name == "exception" { Some(self.case.exception()) } else { self.case.variables.get(name) };
+        if known.len() < known.inline_size() {
+            known.push((name.into(), value.clone()));
+        }
+        value
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Verdict<'a> {
+    /// Runs of neighbouring rules, each as its first and its last.
+    tried: smallvec::SmallVec<[(&'a Rule, &'a Rule); 2]>,
+    /// The last rule that was true.
+    pub concluded: Option<&'a Rule>,
+}
+
+impl Verdict<'_> {
+    /// Which rules were tried and which concluded; `None` if the tree has none for the case.
+    pub fn account(&self) -> Option<Text> {
+        let mut account = Text::default();
+        for (first, last) in &self.tried {
+            account.extend([if account.is_empty() { "tried " } else { ", " }, &first.number]);
+            if first.position != last.position {
+                account.extend(["-", &last.number]);
+            }
+        }
+        match self.concluded {
+            Some(rule) => account.extend(["; rule ", &rule.number, " (", &rule.origin, ") concluded"]),
+            None => account.push_str("; none is true"),
+        }
+        (!self.tried.is_empty()).then_some(account)
+    }
+}
+
+impl RuleSet {
+    pub fn process(&self) -> &Text {
+        &self.process
+    }
+
+    /// Among siblings the first true rule wins, and its exceptions are searched in the same way.
+    pub(super) fn search(&self, case: &Case) -> Verdict<'_> {
+        let facts = Facts { case, known: RefCell::default() };
+        let is_true = |when: &Expression| when.evaluate(&facts, case.env).is_ok_and(|value| value.is_true());
+        let mut verdict = Verdict::default();
+        let mut siblings = self.trees.get(&case.kind).map_or(&[][..], Vec::as_slice);
+        while !siblings.is_empty() {
+            let level = verdict.tried.len();
+            for rule in std::mem::take(&mut siblings).iter().filter(|rule| case.concerns(rule)) {
+                match verdict.tried[level..].last_mut() {
+                    Some((_, last)) if last.position + 1 == rule.position => *last = rule,
+                    _ => verdict.tried.push((rule, rule)),
+                }
+                if rule.when.as_ref().is_none_or(is_true) {
+                    (verdict.concluded, siblings) = (Some(rule), &rule.except);
+                    break;
+                }
+            }
+        }
+        verdict
+    }
+}
