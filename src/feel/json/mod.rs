@@ -182,8 +182,8 @@ impl Serialize for Json {
         if !serializer.is_human_readable() {
             return serializer.serialize_str(self.as_str());
         }
-        // SAFETY: the text is one valid JSON value with no white space around it.
-        unsafe { RawValue::from_string_unchecked(self.as_str().into()) }.serialize(serializer)
+        // Checked, since stored text may have been damaged.
+        serde_json::from_str::<&RawValue>(self.as_str()).map_err(serde::ser::Error::custom)?.serialize(serializer)
     }
 }
 
