@@ -69,6 +69,7 @@ fn read<'a>(plane: Node<'a>, nodes: &Nodes<'a>) -> Sheet<'a> {
 fn caption<'a>(node: Node<'a>, nodes: &Nodes<'a>) -> &'a str {
     match bpmn_name(node) {
         "textAnnotation" => child(node, "text").and_then(|text| text.text()),
+        name if name.ends_with("Task") || name == "callActivity" => xml::value(node, "name").or(xml::value(node, "id")),
         "group" => nodes.referent(node, "categoryValueRef").and_then(|category| xml::value(category, "value")),
         _ => xml::value(node, "name").or_else(|| xml::value(nodes.referent(node, "dataObjectRef")?, "name")),
     }

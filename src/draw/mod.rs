@@ -7,6 +7,7 @@ mod interchange;
 mod layout;
 mod lines;
 mod overlay;
+mod placement;
 mod shapes;
 mod sheet;
 mod symbols;
@@ -89,7 +90,7 @@ impl Drawing {
         html! {
             svg.diagram xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (width) " " (height) } width=(width) height=(height)
                 role="img" aria-label=(self.title) color="#22262e" fill="#fff" stroke="currentColor" stroke-width="1.5"
-                stroke-linejoin="round" stroke-linecap="round" font-family="Arial, Helvetica, sans-serif" font-size="12" {
+                stroke-linejoin="round" stroke-linecap="round" font-family="Arial, Helvetica, sans-serif" font-size="11" {
                 style { (PreEscaped(STYLE)) }
                 rect width=(width) height=(height) stroke="none" {}
                 (self.picture)

@@ -19,13 +19,14 @@ pub fn paint<'a>(shape: &Shape<'a>, nodes: &Nodes<'a>) -> Markup {
                 title { @if let Some(name) = xml::value(shape.node, "name") { (name) " (" (id) ")" } @else { (id) } }
             }
             @match name {
-                "participant" | "lane" => (band(shape)),
+                "participant" | "lane" | "process" => (band(shape)),
                 "group" => {
                     (rectangle(area, 10.0, 1.0, Some("8 4 1 4"), Some("none")))
                     (heading(shape))
                 }
                 "textAnnotation" => (note(shape)),
                 "dataStoreReference" | "dataStore" => (stretched(symbols::DATA_STORE, area)),
+                "message" => g transform=(placed(area.centre(), 1.4)) { (sign(symbols::ENVELOPE, false)) },
                 _ if name.starts_with("data") => (stretched(symbols::DATA_OBJECT, area)),
                 _ if name.ends_with("Event") => (event(shape, nodes)),
                 _ if name.ends_with("Gateway") => (gateway(name, area)),

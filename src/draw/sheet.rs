@@ -59,7 +59,7 @@ pub struct Shape<'a> {
 
 impl Shape<'_> {
     pub fn is_container(&self) -> bool {
-        self.is_expanded || matches!(bpmn_name(self.node), "participant" | "lane" | "group")
+        self.is_expanded || matches!(bpmn_name(self.node), "participant" | "lane" | "process" | "group")
     }
 }
 

@@ -87,7 +87,7 @@ pub fn width(text: &str) -> f64 {
     text.chars().map(advance).sum()
 }
 
-/// Roughly, in 12-pixel Arial.
+/// Roughly, in 12-pixel Arial. The text is set in 11, which leaves room for a wider stand-in font.
 fn advance(c: char) -> f64 {
     match c {
         'i' | 'j' | 'l' | '\'' | '|' => 2.7,

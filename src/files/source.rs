@@ -85,6 +85,7 @@ impl SourceFile {
         let mut text = String::with_capacity(room);
         match decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true).0 {
             DecoderResult::InputEmpty => {
+                put_declaration_first(&mut text);
                 text.shrink_to_fit();
                 Ok(Arc::new(Self { name, text }))
             }
@@ -105,7 +106,7 @@ impl SourceFile {
 
 /// The encoding of a file with no byte order mark, by appendix F of the XML specification. The error is the label.
 fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
-    match bytes {
+    match bytes.trim_ascii_start() {
         [b'<', 0, ..] => Ok(UTF_16LE),
         [0, b'<', ..] => Ok(UTF_16BE),
         [b'<', b'?', b'x', b'm', b'l', rest @ ..] => {
@@ -117,6 +118,18 @@ fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
             }
         }
         _ => Ok(UTF_8),
+    }
+}
+
+/// XML allows nothing before its declaration, but a pasted model often begins with a blank line. Moved behind the
+/// declaration, the white space is legal, and every element keeps its line.
+fn put_declaration_first(text: &mut String) {
+    let blank = text.len() - text.trim_ascii_start().len();
+    if text[blank..].starts_with("<?xml")
+        && let Some(end) = text.find("?>").map(|end| end + 2)
+    {
+        let swapped = [&text[blank..end], &text[..blank]].concat();
+        text.replace_range(..end, &swapped);
     }
 }
 

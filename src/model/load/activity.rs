@@ -22,8 +22,6 @@ const USER_TASK_HEADERS: [(&str, &[&str]); 4] = [
 impl<'a> Loader<'_, 'a> {
     pub fn activity(&self, ix: ElementIx) -> Loaded<Kind> {
         let (reader, node) = (self.reader, self.graph.node(ix));
-        // The association from a compensation event is what makes a handler.
-        reader.flag(node, "isForCompensation", false);
         match xml::bpmn_name(node) {
             "task" | "manualTask" => Ok(Kind::Pass),
             "receiveTask" => Ok(Kind::Receive(self.message_trigger(ix, node)?)),

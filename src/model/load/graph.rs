@@ -62,7 +62,7 @@ impl<'a> Graph<'a> {
                 let ix = self.nodes.len() as ElementIx;
                 self.ids.entry(id.text()).or_insert(ix);
                 self.nodes.push((node, parent));
-                if is_activity(node) && matches!(bpmn_name(node), "subProcess" | "adHocSubProcess" | "transaction") {
+                if matches!(bpmn_name(node), "subProcess" | "adHocSubProcess" | "transaction") {
                     self.add(reader, node, Some(ix));
                 }
             }

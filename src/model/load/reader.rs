@@ -2,6 +2,7 @@
 //!
 //! Whatever the loader has not read by the end is refused (see `unread`), so nothing is ignored by oversight.
 
+use super::graph::is_flow_node;
 use crate::{
     files::{Problem, SourceFile, nearest},
     model::xml::{self, BPMN, ZEEBE},
@@ -190,19 +191,8 @@ impl<'a> Reader<'a> {
     /// Records a problem under the name of the model element that holds `node`.
     pub fn report(&self, node: Node<'a>, span: Range<usize>, message: &str, help: String) -> Reported {
         if !self.is_full() {
-            let is_named = |node: &Node| {
-                let name = xml::bpmn_name(*node);
-                let is_part = name.is_empty() || name.ends_with("Characteristics") || name.ends_with("EventDefinition");
-                !is_part && xml::value(*node, "id").is_some()
-            };
-            let message = match node
-                .ancestors()
-                .find(is_named)
-                .filter(|holder| xml::bpmn_name(*holder) != "definitions")
-            {
-                Some(holder) => {
-                    format!("{} `{}`: {message}", xml::bpmn_name(holder), xml::value(holder, "id").unwrap_or_default())
-                }
+            let message = match node.ancestors().find_map(title) {
+                Some(title) => format!("{title}: {message}"),
                 None => message.to_owned(),
             };
             let mut problems = self.problems.borrow_mut();
@@ -224,4 +214,12 @@ impl<'a> Reader<'a> {
         problems.sort_by_key(|problem| problem.span.start);
         problems
     }
+}
+
+/// How a problem names a flow node, a sequence flow or a definition. Their parts have ids too, which nobody knows.
+fn title(node: Node) -> Option<String> {
+    let name = xml::bpmn_name(node);
+    let is_definition = node.parent().is_some_and(|parent| xml::bpmn_name(parent) == "definitions");
+    let id = xml::value(node, "id").filter(|_| is_flow_node(node) || name == "sequenceFlow" || is_definition)?;
+    Some(format!("{name} `{id}`"))
 }

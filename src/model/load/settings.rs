@@ -80,7 +80,8 @@ impl<'a> Settings<'a> {
         if !is_setting(name) {
             let help = suggestion(name, &SETTINGS.map(|(known, _)| known));
             reader.report(owner, span, &format!("`correlay:{name}` is unknown"), help);
-        } else if let Some(value) = value {
+        } else if let Some(value) = value.filter(|value| value.text() != "=") {
+            // Camunda Modeler leaves a lone `=` in a FEEL field that was emptied.
             let value = Written { name, owner, ..value };
             let earlier = self.0.borrow_mut().insert((owner.range().start, name), value.clone());
             if earlier.is_some_and(|earlier| earlier.text() != value.text()) {

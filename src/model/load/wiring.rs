@@ -188,6 +188,7 @@ impl<'a> Loader<'_, 'a> {
     fn check_flows(&self, ix: ElementIx, elements: &[Element], flows: &[Flow]) {
         let (reader, node, element) = (self.reader, self.graph.node(ix), &elements[ix as usize]);
         let (may_enter, may_leave) = match element.kind {
+            _ if is_activity(node) && reader.flag(node, "isForCompensation", false) => (false, false),
             Kind::SubProcess { is_handler: true, .. } | Kind::Boundary { trigger: Trigger::Compensation, .. } => {
                 (false, false)
             }
