@@ -60,7 +60,8 @@ impl Instances {
     }
 
     pub fn forget(&mut self, id: InstanceId, last: Settled) {
-        let slot = self.slots.entry(id).or_insert_with(|| Slot { listed: Some(Listing::bare(last)), ..Slot::default() });
+        let slot =
+            self.slots.entry(id).or_insert_with(|| Slot { listed: Some(Listing::bare(last)), ..Slot::default() });
         slot.instance = None;
         slot.changed = true;
     }

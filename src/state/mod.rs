@@ -11,7 +11,7 @@ mod versions;
 mod window;
 
 pub use cache::Cache;
-pub use instances::{Instances, Settled};
+pub use instances::Settled;
 pub use pile::Pile;
 pub use tally::{Tally, Totals};
 pub use transaction::{Patience, Transaction};
@@ -21,8 +21,9 @@ use crate::{
     Millis,
     engine::{Instance, InstanceId, Version},
     feel::Env,
-    store::{Fault, Writes},
+    store::{Counters, Fault, Writes},
 };
+use instances::Instances;
 use std::{collections::BTreeMap, sync::Arc};
 
 /// A [`Transaction`], with the records that a batch uses again and again held decoded.
@@ -31,6 +32,7 @@ pub struct State<'a> {
     pub versions: Arc<Versions>,
     pub totals: Totals,
     pub now: Millis,
+    was_in_buffer: u64,
     instances: Instances,
     /// By the position of the process: as it was read, and as it is.
     tallies: BTreeMap<usize, (Tally, Tally)>,
@@ -38,8 +40,16 @@ pub struct State<'a> {
 
 impl<'a> State<'a> {
     pub fn new(mut store: Transaction<'a>, versions: Arc<Versions>, now: Millis) -> Self {
-        let totals = store.get_json(&names::totals()).unwrap_or_default();
-        Self { store, versions, totals, now, instances: Instances::default(), tallies: BTreeMap::new() }
+        let totals: Totals = store.get_json(&names::totals()).unwrap_or_default();
+        Self {
+            store,
+            versions,
+            was_in_buffer: totals.in_buffer,
+            totals,
+            now,
+            instances: Instances::default(),
+            tallies: BTreeMap::new(),
+        }
     }
 
     pub fn env(&self) -> Env {
@@ -101,6 +111,9 @@ impl<'a> State<'a> {
             if before != tally {
                 self.store.put(names::tally(&self.versions.newest_at(*position).process.id), tally);
             }
+        }
+        if self.totals.in_buffer != self.was_in_buffer {
+            self.store.count(Counters::Stats, "in_buffer", self.totals.in_buffer as i64 - self.was_in_buffer as i64);
         }
         self.store.put_json(names::totals(), &self.totals);
         self.store.finish()

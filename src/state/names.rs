@@ -23,8 +23,8 @@ pub fn agenda() -> Key {
     Key::new(Space::Meta, "agenda")
 }
 
-pub fn start_timers() -> Key {
-    Key::new(Space::Meta, "start-timers")
+pub fn start_timer(timer: u64) -> Key {
+    Key::new(Space::Meta, format_compact!("start-timer:{timer}"))
 }
 
 pub fn tally(process: &str) -> Key {
@@ -57,11 +57,11 @@ pub fn dead(number: u64) -> Key {
     Key::numbered(Space::Dead, number)
 }
 
-/// `Entry(lapses at, pack, 0)`.
+/// `Entry(lapses at, pack, count of marks)`.
 pub const MARK_PACKS: Index = private("mark-packs");
 /// `Entry(expires at, message, 0)`, one for each buffered message.
 pub const EXPIRY: Index = private("expiry");
-/// `Entry(ended at, instance, version position and state)`.
+/// `Entry(ended at, instance, 2 × position of the version + 1 if terminated)`.
 pub const FINISHED: Index = private("finished");
 /// `Entry(message, bytes, position of the reason)`.
 pub const DEAD: Index = private("dead-list");

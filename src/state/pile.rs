@@ -21,6 +21,10 @@ impl Pile {
         self.fresh.is_empty() && !self.spilled
     }
 
+    pub fn is_spilled(&self) -> bool {
+        self.spilled
+    }
+
     pub fn peek(&mut self, store: &mut Transaction, index: &Index) -> Option<Entry> {
         let stored = if self.spilled { store.first(index) } else { None };
         self.spilled = stored.is_some();

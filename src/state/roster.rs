@@ -50,7 +50,9 @@ impl Roster {
         let members = chunks.iter().flat_map(|Entry(chunk, ..)| {
             let bits = store.bytes(&self.chunk(*chunk)).unwrap_or_default();
             let places = 0..bits.len() * 8;
-            places.filter(move |place| bits[place / 8] >> (place % 8) & 1 == 1).map(move |place| chunk * CHUNK + place as u64)
+            places
+                .filter(move |place| bits[place / 8] >> (place % 8) & 1 == 1)
+                .map(move |place| chunk * CHUNK + place as u64)
         });
         members.filter(|id| *id > after).take(limit).collect()
     }
@@ -95,7 +97,10 @@ impl Listing {
 
     fn beyond<'a>(&'a self, other: Option<&'a Self>) -> impl Iterator<Item = Place> + 'a {
         let other = other.filter(|other| other.version_position == self.version_position);
-        self.places.iter().copied().filter(move |place| other.is_none_or(|other| other.places.binary_search(place).is_err()))
+        self.places
+            .iter()
+            .copied()
+            .filter(move |place| other.is_none_or(|other| other.places.binary_search(place).is_err()))
     }
 }
 

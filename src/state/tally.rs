@@ -8,15 +8,18 @@ use std::collections::BTreeMap;
 pub struct Totals {
     /// The last id given to an instance.
     pub instances: u64,
-    /// The last id given to a wait, timer, job, hold or pack.
+    /// The last id given to a wait, timer, job or hold.
     pub ids: u64,
+    /// The last number given to a pack. It has its own sequence, so that batching shows in no id.
+    pub packs: u64,
     /// The last journal entry. A message's internal id is the number of its first entry.
     pub messages: u64,
     /// The last serial number of something to publish.
     pub outgoing: u64,
-    /// All that was in the inbox at this moment has been applied. Duplicate marks lapse by it, not by the clock.
+    /// All that was in the inbox at this moment has been applied. Marks and TTLs lapse by it, not by the clock.
     pub horizon: Millis,
     pub in_buffer: u64,
+    pub buffer_bytes: u64,
     pub dead: u64,
     pub dead_bytes: u64,
     pub finished: u64,
@@ -24,6 +27,11 @@ pub struct Totals {
 }
 
 impl Totals {
+    pub fn next_pack(&mut self) -> u64 {
+        self.packs += 1;
+        self.packs
+    }
+
     pub fn next_id(&mut self) -> u64 {
         self.ids += 1;
         self.ids
@@ -37,6 +45,10 @@ pub struct Tally {
     pub running: BTreeMap<u32, u64>,
     pub suspended: u64,
     pub buffered: u64,
+    /// Those of the buffered messages that wait for a tag to be freed.
+    pub blocked: u64,
+    /// The timers of the newest version's start events.
+    pub start_timers: Vec<u64>,
 }
 
 impl Tally {

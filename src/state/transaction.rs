@@ -7,7 +7,7 @@
 use super::{Cache, names, window::Window};
 use crate::{
     feel::Text,
-    store::{Counters, Entry, Fault, Index, IndexChange, Key, Page, Reader, Reads, Writes},
+    store::{Counters, Entry, Fault, Index, IndexChange, JournalEntry, Key, Page, Reader, Reads, Writes},
 };
 use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
@@ -63,8 +63,14 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    pub fn reader(&mut self) -> &mut dyn Reader {
-        self.reader
+    /// Committed journal entries whose number is at most `from`, newest first.
+    pub fn journal(&mut self, from: u64, limit: usize) -> Vec<JournalEntry> {
+        self.reader.journal(from, limit).map_err(|fault| self.fault = Some(fault)).unwrap_or_default()
+    }
+
+    /// Committed counters.
+    pub fn counters(&mut self, group: Counters) -> Vec<(Text, i64)> {
+        self.reader.counters(group).map_err(|fault| self.fault = Some(fault)).unwrap_or_default()
     }
 
     pub fn bytes(&mut self, key: &Key) -> Option<Bytes> {
@@ -105,7 +111,8 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn unless_damaged<T>(&mut self, key: &Key, result: Result<T, impl std::fmt::Display>) -> Option<T> {
-        let damaged = |error| Fault::Unusable(format!("the stored record {} {} is damaged: {error}", key.space, key.name));
+        let damaged =
+            |error| Fault::Unusable(format!("the stored record {} {} is damaged: {error}", key.space, key.name));
         result.map_err(|error| self.fault.get_or_insert_with(|| damaged(error))).ok()
     }
 
@@ -156,12 +163,12 @@ impl<'a> Transaction<'a> {
 
     /// Adds an entry that is not there. Adding and then removing it writes nothing.
     pub fn add(&mut self, index: Index, entry: Entry) {
-        self.change(index, entry, true);
+        self.set_entry(index, entry, true);
     }
 
     /// Removes an entry that is there.
     pub fn remove(&mut self, index: Index, entry: Entry) {
-        self.change(index, entry, false);
+        self.set_entry(index, entry, false);
     }
 
     pub fn count(&mut self, group: Counters, name: impl Into<Text>, amount: i64) {
@@ -226,11 +233,12 @@ impl<'a> Transaction<'a> {
                 writes.indexes.push(net);
             }
         }
-        writes.counts = self.counts.into_iter().filter(|(_, n)| *n != 0).map(|((group, name), n)| (group, name, n)).collect();
+        writes.counts = self.counts.into_iter().map(|((group, name), n)| (group, name, n)).collect();
         Ok(writes)
     }
 
-    fn change(&mut self, index: Index, entry: Entry, present: bool) {
+    /// [`Self::add`] or [`Self::remove`].
+    pub fn set_entry(&mut self, index: Index, entry: Entry, present: bool) {
         let changed_cache = self.cache.set_entry(&index, entry, present);
         let slot = self.indexes.entry(index);
         if changed_cache {

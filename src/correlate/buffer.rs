@@ -1,0 +1,204 @@
+//! Early messages (rules 7 and 8). Each is stored once, and indexed for each process that holds it, at the addresses
+//! where that process's waits will look.
+
+use super::{Directory, Listener, Screening, Verdict, listener::Addresses, plan::By, tags};
+use crate::{
+    Millis,
+    engine::{self, Instance, InstanceId, Wait},
+    message::{Message, Outcome},
+    state::{State, names},
+    store::Entry,
+};
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+use std::{collections::BTreeMap, sync::Arc};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Buffered {
+    pub number: u64,
+    pub arrived: Millis,
+    pub outcome: Outcome,
+    pub thrown: bool,
+    pub holders: SmallVec<[Holder; 1]>,
+    pub message: Arc<Message>,
+}
+
+/// A process that holds a message.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Holder {
+    /// Its position among the processes.
+    pub process: usize,
+    pub expires: Millis,
+    /// The suspended instance for whose sake the message outlives its TTL.
+    pub parked: Option<InstanceId>,
+    /// Whether the message would start an instance if its tag were free.
+    pub blocked: bool,
+    addresses: Addresses,
+}
+
+/// The processes that buffer a message, among those that have not `taken` it.
+pub fn holders(
+    directory: &Directory,
+    screening: &Screening,
+    message: &Message,
+    arrived: Millis,
+    default_ttl: Millis,
+    taken: impl Fn(usize) -> bool,
+) -> SmallVec<[Holder; 1]> {
+    let mut holders = BTreeMap::new();
+    for verdict in screening.verdicts.iter().filter(|verdict| verdict.is_open()) {
+        let listener = directory.get(verdict.listener);
+        let process = listener.version.process_position;
+        if !taken(process) {
+            let holder = holders.entry(process).or_insert_with(|| Holder { process, ..Holder::default() });
+            holder.expires = holder.expires.max(arrived.saturating_add(listener.ttl(message, default_ttl)));
+            holder.cover(listener, verdict, message);
+        }
+    }
+    holders.into_values().filter(|holder| holder.expires > arrived).collect()
+}
+
+/// Where messages wait for a process's tag to be freed.
+pub fn blocked_address(process: usize, tag: &str) -> u64 {
+    xxh3_64_with_seed(tag.as_bytes(), process as u64)
+}
+
+impl Holder {
+    fn cover(&mut self, listener: &Listener, verdict: &Verdict, message: &Message) {
+        if listener.starts {
+            self.blocked |= !verdict.tags().is_empty();
+            self.addresses.extend(verdict.tags().iter().map(|tag| blocked_address(self.process, tag)));
+        } else {
+            self.addresses.extend_from_slice(&verdict.addresses);
+            if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() {
+                self.addresses.extend(listener.tag_addresses(&message.name, verdict.tags()));
+            }
+        }
+        self.addresses.sort_unstable();
+        self.addresses.dedup();
+    }
+
+    /// A message whose TTL the horizon has passed is no longer live, even before its turn comes to be removed.
+    pub fn is_live(&self, horizon: Millis) -> bool {
+        self.expires > horizon || self.parked.is_some()
+    }
+
+    /// When its expiry has to be looked at.
+    pub fn due(&self) -> Millis {
+        if self.parked.is_some() { Millis::MAX } else { self.expires }
+    }
+}
+
+impl Buffered {
+    pub fn load(state: &mut State, number: u64) -> Option<Self> {
+        state.store.get(&names::buffered(number))
+    }
+
+    pub fn holder(&self, process: usize) -> Option<&Holder> {
+        self.holders.iter().find(|holder| holder.process == process)
+    }
+
+    /// Stores a new one.
+    pub fn add(&self, state: &mut State) {
+        self.index(state, true);
+        state.store.put(names::buffered(self.number), self);
+    }
+
+    /// Changes it, and with it its indexes and its record, which goes with its last holder.
+    pub fn update(&mut self, state: &mut State, change: impl FnOnce(&mut Self)) {
+        self.index(state, false);
+        change(self);
+        if self.holders.is_empty() { state.store.delete(names::buffered(self.number)) } else { self.add(state) }
+    }
+
+    /// Indexes it for the events of versions that were deployed after it came.
+    pub fn cover_new_events(&mut self, state: &mut State, directory: &Directory) {
+        let (screening, mut holders) = (self.screen(state, directory), self.holders.clone());
+        for verdict in screening.verdicts.iter().filter(|verdict| verdict.is_open()) {
+            let listener = directory.get(verdict.listener);
+            let holder = holders.iter_mut().find(|holder| holder.process == listener.version.process_position);
+            if let Some(holder) = holder {
+                holder.cover(listener, verdict, &self.message);
+            }
+        }
+        if holders.iter().zip(&self.holders).any(|(new, old)| new.addresses != old.addresses) {
+            self.update(state, |buffered| buffered.holders = holders);
+        }
+    }
+
+    pub fn screen(&self, state: &mut State, directory: &Directory) -> Screening {
+        let mut screening = Screening::of(directory, super::Channel::Message, &self.message, state.env());
+        screening.keep_live(state, directory);
+        screening
+    }
+
+    /// A suspended instance of the process that carries the message's tag, or has a wait with its key.
+    pub fn suspended_carrier(&self, state: &mut State, directory: &Directory, process: usize) -> Option<InstanceId> {
+        let version = state.versions.newest_at(process).clone();
+        if state.tally(&version).suspended == 0 {
+            return None;
+        }
+        let is_suspended = |instance: &Instance| {
+            instance.state == engine::State::Suspended && instance.version.process_position == process
+        };
+        self.screen(state, directory).verdicts.iter().filter(|verdict| verdict.is_open()).find_map(|verdict| {
+            let listener = directory.get(verdict.listener);
+            if listener.version.process_position != process {
+                None
+            } else if listener.plan.by == By::Key {
+                let waits = state.store.entries(&verdict.index(listener, 0), None, usize::MAX);
+                waits.into_iter().map(|wait| wait.1).find(|id| state.instance(*id).is_some_and(is_suspended))
+            } else {
+                tags::find_carrier(state, verdict.tags(), is_suspended)
+            }
+        })
+    }
+
+    fn index(&self, state: &mut State, present: bool) {
+        let sign = if present { 1 } else { -1 };
+        let count = |count: &mut u64, amount: u64| *count = count.saturating_add_signed(sign * amount as i64);
+        let Some(due) = self.holders.iter().map(Holder::due).min() else { return };
+        state.store.set_entry(names::EXPIRY, Entry(due as u64, self.number, 0), present);
+        count(&mut state.totals.in_buffer, 1);
+        count(&mut state.totals.buffer_bytes, self.message.body().len() as u64);
+        for holder in &self.holders {
+            let indexes =
+                holder.addresses.iter().map(|address| names::early(*address)).chain(holder.parked.map(names::parked));
+            indexes.for_each(|index| state.store.set_entry(index, Entry(self.number, 0, 0), present));
+            let version = state.versions.newest_at(holder.process).clone();
+            let tally = state.tally(&version);
+            count(&mut tally.buffered, 1);
+            count(&mut tally.blocked, holder.blocked.into());
+        }
+    }
+}
+
+/// The internal ids, from `from` on, of up to `limit` messages at these addresses, oldest first.
+pub fn at(state: &mut State, addresses: &[u64], from: u64, limit: usize) -> Vec<u64> {
+    let after = from.checked_sub(1).map(|number| Entry(number, 0, 0));
+    let mut numbers = Vec::new();
+    for address in addresses {
+        // Reading from the head lets one cached stretch serve every look, unless the list is long.
+        let index = names::early(*address);
+        if state.store.first(&index).is_some() {
+            numbers.extend(state.store.entries(&index, after, limit).iter().map(|entry| entry.0));
+        }
+    }
+    numbers.sort_unstable();
+    numbers.dedup();
+    numbers.truncate(limit);
+    numbers
+}
+
+/// As [`at`], for the addresses of a wait.
+pub fn for_wait(
+    state: &mut State,
+    listener: &Listener,
+    instance: &Instance,
+    wait: &Wait,
+    from: u64,
+    limit: usize,
+) -> Vec<u64> {
+    at(state, &listener.wait_addresses(instance, wait, state.env()), from, limit)
+}

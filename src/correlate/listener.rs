@@ -1,0 +1,142 @@
+use super::{Plan, plan::By};
+use crate::{
+    Millis,
+    engine::{Instance, Version, Wait},
+    feel::{Env, Expression, Scope, Text, Value},
+    message::Message,
+    model::{Address, Element, ElementIx, Kind, MessageEvent, Trigger},
+};
+use compact_str::format_compact;
+use smallvec::SmallVec;
+use std::sync::Arc;
+use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
+
+/// Hashes under which waits and buffered messages meet. A collision costs time only: each candidate is tried in full.
+pub type Addresses = SmallVec<[u64; 1]>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Channel {
+    Message,
+    Signal,
+}
+
+/// An event of one version that a message or a signal can trigger.
+#[derive(Debug)]
+pub struct Listener {
+    /// Its place in the [`super::Directory`], which later deployments do not change.
+    pub position: u32,
+    pub version: Arc<Version>,
+    pub element: ElementIx,
+    pub channel: Channel,
+    /// `None` if each wait computes its own.
+    pub name: Option<Text>,
+    /// Whether it starts an instance of its process.
+    pub starts: bool,
+    pub plan: Plan,
+    /// Equal for the events of a process, in any version, that would buffer the same messages at the same addresses.
+    signature: u64,
+    /// Tells this event's waits from those of others with the same signature.
+    salt: u64,
+}
+
+impl Listener {
+    pub(super) fn new(position: u32, version: &Arc<Version>, ix: ElementIx) -> Option<Self> {
+        let (process, element) = (&version.process, version.process.element(ix));
+        let starts = element.parent.is_none() && matches!(element.kind, Kind::Start { .. });
+        let constant = |name: &Expression| name.as_constant().and_then(Value::to_tag);
+        let (channel, name, plan) = match element.trigger() {
+            Some(Trigger::Message(event)) => (Channel::Message, constant(&event.name), Plan::of(event)),
+            Some(Trigger::Signal(name)) => (Channel::Signal, constant(name), Plan::default()),
+            None if starts => (Channel::Message, Some(format_compact!("start.{}", process.id)), Plan::default()),
+            _ => return None,
+        };
+        let salt = xxh3_64(format!("{}\0{}\0{}", process.id, version.number, element.id).as_bytes());
+        let version = version.clone();
+        let mut listener = Self { position, version, element: ix, channel, name, starts, plan, signature: 0, salt };
+        let filters =
+            [listener.payload_filter(), listener.tag_filter()].map(|filter| filter.map_or("", Expression::source));
+        let sides = listener.plan.equalities.iter().map(|equality| equality.message.source());
+        let parts: Vec<&str> = [process.id.as_str()].into_iter().chain(filters).chain(sides).collect();
+        listener.signature = xxh3_64_with_seed(parts.join("\0").as_bytes(), listener.plan.by as u64);
+        Some(listener)
+    }
+
+    pub fn model(&self) -> &Element {
+        self.version.process.element(self.element)
+    }
+
+    /// `None` for a signal or a plain start event.
+    pub fn event(&self) -> Option<&MessageEvent> {
+        match self.model().trigger() {
+            Some(Trigger::Message(event)) => Some(event),
+            _ => None,
+        }
+    }
+
+    pub fn payload_filter(&self) -> Option<&Expression> {
+        self.event()?.payload_filter.as_ref()
+    }
+
+    /// Filter 2, or a subscription's key.
+    pub fn tag_filter(&self) -> Option<&Expression> {
+        match &self.event()?.address {
+            Address::Anyone => None,
+            Address::Tag(expression) | Address::Key(expression) => Some(expression),
+        }
+    }
+
+    pub fn data_filter(&self) -> Option<&Expression> {
+        self.event()?.data_filter.as_ref()
+    }
+
+    /// How long this event would buffer `message` (rules 6 and 7).
+    pub fn ttl(&self, message: &Message, default: Millis) -> Millis {
+        let default = if self.starts || self.plan.is_broadcast() { 0 } else { default };
+        message.ttl.or(self.event().and_then(|event| event.ttl)).unwrap_or(default)
+    }
+
+    /// Where a message with these tags looks for waits, and is buffered: one address for each tag, or just one.
+    pub(super) fn message_addresses(&self, message: &Message, tags: &[Text], env: Env) -> Addresses {
+        let sides = self.plan.equalities.iter().map(|equality| &equality.message);
+        self.addresses(&message.name, tags, &values_key(sides, &|name: &str| message.reserved(name), env))
+    }
+
+    /// Where a wait looks for buffered messages.
+    pub(super) fn wait_addresses(&self, instance: &Instance, wait: &Wait, env: Env) -> Addresses {
+        let sides = self.plan.equalities.iter().map(|equality| &equality.instance);
+        let values = values_key(sides, &|name: &str| instance.variable(wait.scope, name), env);
+        let tags = if self.plan.by == By::Key { wait.key.as_slice() } else { &instance.tags };
+        self.addresses(self.name_of(wait), tags, &values)
+    }
+
+    /// Where buffered messages are listed by tag alone, whatever their other values.
+    pub fn tag_addresses(&self, name: &str, tags: &[Text]) -> Addresses {
+        self.addresses(name, tags, &[])
+    }
+
+    /// The address of this event's own waits, for an address of messages.
+    pub(super) fn own(&self, address: u64) -> u64 {
+        address ^ self.salt
+    }
+
+    pub(super) fn name_of<'a>(&'a self, wait: &'a Wait) -> &'a str {
+        wait.name.as_deref().or(self.name.as_deref()).unwrap_or_default()
+    }
+
+    fn addresses(&self, name: &str, tags: &[Text], values: &[u8]) -> Addresses {
+        let base = xxh3_64_with_seed(values, xxh3_64_with_seed(name.as_bytes(), self.signature));
+        match self.plan.by {
+            By::Nothing => Addresses::from_buf([base]),
+            By::Tag | By::Key => tags.iter().map(|tag| xxh3_64_with_seed(tag.as_bytes(), base)).collect(),
+        }
+    }
+}
+
+fn values_key<'a>(sides: impl Iterator<Item = &'a Expression>, scope: &dyn Scope, env: Env) -> Vec<u8> {
+    let mut key = Vec::new();
+    for side in sides {
+        side.evaluate(scope, env).unwrap_or(Value::Null).equality_key(&mut key);
+        key.push(0);
+    }
+    key
+}

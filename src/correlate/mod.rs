@@ -1,0 +1,21 @@
+//! Decides who receives a message: the three filters, the indexes behind them, duplicate marks and the buffer.
+//! It changes no instance; `partition` hands its decisions to the engine.
+
+pub mod buffer;
+pub mod dead;
+mod directory;
+mod evidence;
+mod listener;
+pub mod marks;
+mod plan;
+mod screening;
+mod search;
+pub mod tags;
+pub mod waits;
+
+pub use directory::Directory;
+pub use evidence::{Check, EventEvidence, Evidence, WaitEvidence};
+pub use listener::{Channel, Listener};
+pub use plan::Plan;
+pub use screening::{Screening, Verdict};
+pub use search::{Receiver, Search};

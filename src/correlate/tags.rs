@@ -1,0 +1,76 @@
+//! The tags of instances, and the public sets that index them.
+
+use crate::{
+    engine::{Instance, InstanceId},
+    feel::{Env, Text, Value},
+    state::State,
+    store::{Entry, Index},
+};
+use foldhash::HashSet;
+use indexmap::IndexSet;
+use smallvec::SmallVec;
+
+/// The tags in a value: itself, or the items of a list, each once.
+pub fn within(value: &Value) -> SmallVec<[Text; 1]> {
+    match value.as_list() {
+        Some(items) => items.iter().flat_map(within).collect::<IndexSet<_>>().into_iter().collect(),
+        None => value.to_tag().into_iter().collect(),
+    }
+}
+
+/// Whether writing these top-level variables can change the instance's tags.
+pub fn depend_on<'a>(instance: &Instance, mut variables: impl Iterator<Item = &'a Text>) -> bool {
+    instance
+        .version
+        .process
+        .tags
+        .as_ref()
+        .is_some_and(|tags| !tags.is_pure() || variables.any(|name| tags.reads().iter().any(|path| path[0] == *name)))
+}
+
+/// The tags that the instance's variables give now, after those that it has for life.
+pub fn compute(instance: &Instance, env: Env) -> Vec<Text> {
+    let variables = |name: &str| instance.variable(Instance::TOP, name);
+    let value = instance.version.process.tags.as_ref().and_then(|tags| tags.evaluate(&variables, env).ok());
+    let computed = value.as_ref().map(within).unwrap_or_default();
+    instance.fixed_tags.iter().chain(beyond(&computed, &instance.fixed_tags)).cloned().collect()
+}
+
+/// Moves an instance from the sets of `old` to those of `new`, and gives the tags that it let go.
+pub fn reindex(state: &mut State, instance: InstanceId, old: &[Text], new: &[Text]) -> Vec<Text> {
+    for tag in beyond(new, old) {
+        state.store.add(Index::Tag(tag.clone()), Entry(instance, 0, 0));
+    }
+    let dropped: Vec<Text> = beyond(old, new).cloned().collect();
+    for tag in &dropped {
+        state.store.remove(Index::Tag(tag.clone()), Entry(instance, 0, 0));
+    }
+    dropped
+}
+
+/// The running instances that carry a tag, oldest first.
+pub fn carriers(state: &mut State, tag: &Text, after: Option<InstanceId>, limit: usize) -> Vec<InstanceId> {
+    let entries = state.store.entries(&Index::Tag(tag.clone()), after.map(|id| Entry(id, 0, 0)), limit);
+    entries.into_iter().map(|entry| entry.0).collect()
+}
+
+/// The oldest running instance that carries one of `tags` and is `wanted`.
+pub fn find_carrier(state: &mut State, tags: &[Text], wanted: impl Fn(&Instance) -> bool) -> Option<InstanceId> {
+    tags.iter().find_map(|tag| {
+        let (mut after, mut limit) = (None, 4);
+        loop {
+            let ids = carriers(state, tag, after, limit);
+            state.preload_instances(ids.iter().copied());
+            let found = ids.iter().copied().find(|id| state.instance(*id).is_some_and(&wanted));
+            if found.is_some() || ids.len() < limit {
+                return found;
+            }
+            (after, limit) = (ids.last().copied(), 512);
+        }
+    })
+}
+
+fn beyond<'a>(tags: &'a [Text], others: &'a [Text]) -> impl Iterator<Item = &'a Text> {
+    let others: HashSet<&Text> = others.iter().collect();
+    tags.iter().filter(move |tag| !others.contains(tag))
+}

@@ -1,0 +1,102 @@
+//! Keeps open waits in the indexes of their plans, and tries Filter 3 on them.
+
+use super::{Check, Directory, Listener, Verdict, WaitEvidence, plan::By};
+use crate::{
+    engine::{Filed, Instance, InstanceId, Wait},
+    feel::{Env, Scope, Text},
+    message::Message,
+    state::{State, names},
+    store::Entry,
+};
+
+/// The waits that may accept other messages since these variables, each with its scope, were written.
+pub fn affected_by(directory: &Directory, instance: &Instance, written: &[(u64, Text)], out: &mut Vec<u64>) {
+    let version = directory.of_version(&instance.version);
+    let filter_of = |wait: &Wait| directory.at(&instance.version, wait.element)?.data_filter();
+    if version.reads_clock {
+        out.extend(instance.waits().filter(|wait| filter_of(wait).is_some_and(|f| !f.is_pure())).map(|wait| wait.id));
+    }
+    for (scope, name) in written.iter().filter(|(_, name)| version.variables.contains(name)) {
+        out.extend(instance.waits_within(*scope).into_iter().filter(|id| {
+            let filter = instance.wait(*id).and_then(filter_of);
+            filter.is_some_and(|filter| filter.reads().iter().any(|path| path[0] == *name))
+        }));
+    }
+}
+
+/// Brings a wait's place in the indexes up to date with its instance's tags and data.
+pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, id: u64) {
+    let Some(wait) = instance.wait(id) else { return };
+    let listener = directory.at(&instance.version, wait.element).filter(|listener| !listener.plan.uses_tag_sets());
+    let Some(listener) = listener else { return };
+    let addresses = listener.wait_addresses(instance, wait, state.env());
+    let filed: Filed = addresses.into_iter().map(|address| listener.own(address)).collect();
+    if filed != wait.filed {
+        unfile(state, instance.id, id, &wait.filed);
+        for address in &filed {
+            state.store.add(names::waits(*address), Entry(id, instance.id, 0));
+        }
+        if let Some(wait) = instance.wait_mut(id) {
+            wait.filed = filed;
+        }
+    }
+}
+
+pub fn unfile(state: &mut State, instance: InstanceId, wait: u64, filed: &Filed) {
+    for address in filed {
+        state.store.remove(names::waits(*address), Entry(wait, instance, 0));
+    }
+}
+
+/// Whether a message with these tags is meant for this wait. An index only suggests so.
+pub(super) fn is_addressed(listener: &Listener, instance: &Instance, wait: &Wait, name: &str, tags: &[Text]) -> bool {
+    let has_tag = match listener.plan.by {
+        By::Nothing => true,
+        By::Tag => tags.iter().any(|tag| instance.tags.contains(tag)),
+        By::Key => wait.key.as_ref().is_some_and(|key| tags.contains(key)),
+    };
+    has_tag && wait.element == listener.element && listener.name_of(wait) == name
+}
+
+/// What Filter 3 sees: a bare name is a variable, and never a field of the payload.
+fn scope<'a>(instance: &'a Instance, wait: &'a Wait, message: &'a Message) -> impl Scope + 'a {
+    move |name: &str| message.reserved(name).or_else(|| instance.variable(wait.scope, name))
+}
+
+/// Filter 3, with its evidence.
+pub fn check(listener: &Listener, instance: &Instance, wait: &Wait, message: &Message, env: Env) -> Option<Check> {
+    let scope = scope(instance, wait, message);
+    listener.data_filter().map(|filter| Check::run(filter, &scope, env))
+}
+
+impl Verdict {
+    /// Tries Filter 3 on a wait, and keeps the evidence of the first few.
+    pub(super) fn try_wait(
+        &mut self,
+        listener: &Listener,
+        instance: &Instance,
+        wait: &Wait,
+        message: &Message,
+        env: Env,
+    ) -> bool {
+        if !self.evidence.has_room_for_a_wait() {
+            let scope = scope(instance, wait, message);
+            return listener
+                .data_filter()
+                .is_none_or(|filter| filter.evaluate(&scope, env).is_ok_and(|value| value.is_true()));
+        }
+        let filter3 = check(listener, instance, wait, message, env);
+        let passed = filter3.as_ref().is_none_or(Check::passed);
+        self.evidence.waits.push(WaitEvidence { instance: instance.id, filter3 });
+        passed
+    }
+
+    /// All three filters for one wait. The verdict, if the wait accepts the message.
+    pub fn of_wait(listener: &Listener, instance: &Instance, wait: &Wait, message: &Message, env: Env) -> Option<Self> {
+        let mut verdict = Self::of(listener, message, env);
+        let accepted = verdict.is_open()
+            && is_addressed(listener, instance, wait, &message.name, verdict.tags())
+            && verdict.try_wait(listener, instance, wait, message, env);
+        accepted.then_some(verdict)
+    }
+}
