@@ -42,6 +42,13 @@ pub enum Timer {
     Cycle(Expression),
 }
 
+impl Timer {
+    pub fn expression(&self) -> &Expression {
+        let (Self::Duration(expression) | Self::Date(expression) | Self::Cycle(expression)) = self;
+        expression
+    }
+}
+
 #[derive(Debug)]
 pub struct MessageEvent {
     /// Constant, unless a Camunda model computes the name from variables when the wait opens.

@@ -90,6 +90,10 @@ pub enum Target {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Reply {
     Message(MessageRecord),
+    /// The message is committed, but its many receivers are served in slices; its outcome follows in the journal.
+    Accepted {
+        number: u64,
+    },
     /// Every process of the files, and whether this made a new version.
     Deployed(Vec<Deployed>),
     /// How many instances or messages a command changed, and why it left the others.
@@ -141,6 +145,8 @@ pub struct Settings {
     pub duplicate_window: Millis,
     /// The most messages that the buffer holds.
     pub buffer_limit: u64,
+    /// The most bytes of bodies that the buffer holds.
+    pub buffer_bytes: u64,
     /// The most entries that the journal keeps.
     pub journal_limit: u64,
     /// The most dead messages that stay listed; the dead queue keeps all.
@@ -163,6 +169,7 @@ impl Default for Settings {
             ttl: HOUR,
             duplicate_window: HOUR,
             buffer_limit: 2_000_000,
+            buffer_bytes: 2 << 30,
             journal_limit: 100_000,
             dead_limit: 100_000,
             finished_limit: 100_000,

@@ -1,5 +1,200 @@
 //! The one way in: a batch of inputs is applied to a partition's state, and gives one commit.
 
+mod agenda;
+mod arrival;
+mod catalog;
+mod catch_up;
+mod chores;
+mod commands;
+mod host;
 mod input;
+mod ledger;
+mod settle;
+mod timers;
+mod turn;
 
+pub use catalog::{Catalog, validate};
 pub use input::*;
+pub use ledger::{Stage, Trace};
+pub use timers::StartTimer;
+pub use turn::Turn;
+
+use crate::{
+    Millis,
+    correlate::{Channel, Screening, marks::Subject},
+    feel::Env,
+    state::{Cache, Patience, Transaction},
+    store::{Fault, Index, Reader},
+};
+use indexmap::IndexMap;
+use std::sync::Arc;
+
+/// How often a batch is rehearsed before it is run with a round trip for each read that is still lacking.
+const REHEARSALS: usize = 4;
+/// The small round trips that a batch makes before it turns into a rehearsal: enough for its own bookkeeping.
+const PATIENCE: Patience = Patience::Trips(8);
+/// Batches are cut so that they write about this much, since instances may be large.
+const COMMIT_BYTES: usize = 32 << 20;
+/// The most inputs in the first batch, before the size of instances is known.
+const FIRST_STRIDE: usize = 256;
+
+/// A partition as its one writer holds it. Only the catalog and a bounded cache are in memory.
+pub struct Partition {
+    cache: Cache,
+    catalog: Arc<Catalog>,
+    settings: Settings,
+    outlook: Outlook,
+    /// The most inputs and steps that the next batch takes.
+    stride: usize,
+}
+
+/// What a commit leaves to do.
+#[derive(Debug, Clone, Copy)]
+struct Outlook {
+    is_busy: bool,
+    next_due: Option<Millis>,
+}
+
+/// Lets `look` read the committed state, and try inputs on it, beside the writer. Nothing is changed.
+pub fn dry_run<T>(
+    reader: &mut dyn Reader,
+    catalog: Arc<Catalog>,
+    settings: &Settings,
+    now: Millis,
+    look: impl FnOnce(&mut Turn) -> T,
+) -> Result<T, Fault> {
+    let mut cache = Cache::default();
+    let mut turn = Turn::new(Transaction::new(&mut cache, reader, Patience::Endless), catalog, settings, now);
+    turn.agenda = Default::default();
+    turn.allow(settings.slice, 0);
+    turn.trace();
+    let result = look(&mut turn);
+    turn.state.store.check().map(|()| result)
+}
+
+impl Partition {
+    pub fn open(reader: &mut dyn Reader, settings: Settings) -> Result<Self, Fault> {
+        let mut cache = Cache::default();
+        let catalog = Arc::new(Catalog::load(
+            &mut Transaction::new(&mut cache, reader, Patience::Endless),
+            &settings.milestones,
+        )?);
+        let mut turn =
+            Turn::new(Transaction::new(&mut cache, reader, Patience::Endless), catalog.clone(), &settings, 0);
+        let outlook = turn.outlook();
+        turn.state.store.check()?;
+        drop(turn);
+        Ok(Self { cache, catalog, settings, outlook, stride: FIRST_STRIDE })
+    }
+
+    /// Applies inputs from the front of `inputs`, in order, each as if alone.
+    ///
+    /// The partition takes the batch to be committed. If it is not, or after an error, it must be opened again.
+    pub fn apply(&mut self, reader: &mut dyn Reader, now: Millis, inputs: &[Input]) -> Result<Batch, Fault> {
+        // Messages are screened ahead by the catalog, so a deployment ends its batch.
+        let deployment = inputs.iter().position(|input| matches!(input, Input::Command(Command::Deploy { .. })));
+        let inputs = &inputs[..deployment.map_or(inputs.len(), |place| place + 1).min(self.stride)];
+        let mut screenings = self.foresee(reader, now, inputs)?;
+        let mut rehearsals = 0;
+        loop {
+            let patience = if rehearsals < REHEARSALS { PATIENCE } else { Patience::Endless };
+            let store = Transaction::new(&mut self.cache, reader, patience);
+            let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
+            turn.allow(self.settings.slice.min(self.stride), inputs.len());
+            let mut replies = Vec::with_capacity(inputs.len());
+            for (input, screening) in inputs.iter().zip(&mut screenings) {
+                if !turn.work() {
+                    break;
+                }
+                replies.push(turn.take_screened(input, screening.take()));
+            }
+            turn.work();
+            if turn.state.store.is_rehearsal() {
+                turn.state.store.roll_back()?;
+                rehearsals += 1;
+                continue;
+            }
+            let (catalog, steps) = (turn.catalog.clone(), turn.steps);
+            let (batch, outlook) = turn.finish(replies)?;
+            let written: usize =
+                batch.writes.records.iter().flat_map(|(_, value)| value).map(|value| value.len()).sum();
+            self.stride = (COMMIT_BYTES.saturating_mul(steps.max(batch.consumed).max(1)) / written.max(1)).max(1);
+            (self.catalog, self.outlook) = (catalog, outlook);
+            self.cache.shrink_to(self.settings.cache_bytes);
+            return Ok(batch);
+        }
+    }
+
+    /// Lets `play` drive one turn by hand, with every read answered at once and no work cut short. For stores in memory.
+    pub fn drive<T>(
+        &mut self,
+        reader: &mut dyn Reader,
+        now: Millis,
+        play: impl FnOnce(&mut Turn) -> T,
+    ) -> Result<(T, Batch), Fault> {
+        let store = Transaction::new(&mut self.cache, reader, Patience::Endless);
+        let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
+        turn.trace();
+        let result = play(&mut turn);
+        self.catalog = turn.catalog.clone();
+        let (batch, outlook) = turn.finish(Vec::new())?;
+        self.outlook = outlook;
+        self.cache.shrink_to(self.settings.cache_bytes);
+        Ok((result, batch))
+    }
+
+    /// Whether work is left that needs no further input.
+    pub fn is_busy(&self) -> bool {
+        self.outlook.is_busy
+    }
+
+    /// When an [`Input::Due`] is next needed.
+    pub fn next_due(&self) -> Option<Millis> {
+        self.outlook.next_due
+    }
+
+    pub fn catalog(&self) -> Arc<Catalog> {
+        self.catalog.clone()
+    }
+
+    /// Runs Filters 1 and 2 on the batch, and reads what they show that it will need: marks, indexes and instances.
+    fn foresee(
+        &mut self,
+        reader: &mut dyn Reader,
+        now: Millis,
+        inputs: &[Input],
+    ) -> Result<Vec<Option<Screening>>, Fault> {
+        let directory = &self.catalog.directory;
+        let mut keys = Vec::with_capacity(inputs.len());
+        let mut heads = IndexMap::<Index, usize, foldhash::fast::RandomState>::default();
+        let screen = |(place, input): (usize, &Input)| match input {
+            Input::Message { message, .. } => {
+                keys.extend(Subject::of(message).map(|subject| subject.key()));
+                let screening = Screening::of(
+                    directory,
+                    Channel::Message,
+                    message,
+                    Env { now, seed: (now as u64) << 16 | place as u64 },
+                );
+                for (index, head_only) in screening.indexes(directory) {
+                    let wanted = heads.entry(index).or_default();
+                    *wanted = if head_only { *wanted + 1 } else { (*wanted).max(FIRST_STRIDE) };
+                }
+                Some(screening)
+            }
+            Input::Rejected { message, .. } | Input::Ignored { message } => {
+                keys.extend(Subject::of(message).map(|subject| subject.key()));
+                None
+            }
+            Input::Answer { job, .. } => {
+                keys.extend([commands::answer_subject(*job).key(), crate::state::names::instance(job.instance)]);
+                None
+            }
+            Input::Due { .. } | Input::Command(_) => None,
+        };
+        let screenings = inputs.iter().enumerate().map(screen).collect();
+        let mut store = Transaction::new(&mut self.cache, reader, Patience::Endless);
+        store.foresee(keys, &heads.into_iter().collect::<Vec<_>>());
+        store.check().map(|()| screenings)
+    }
+}

@@ -1,0 +1,194 @@
+//! Messages leave the buffer for the waits that accept them, and for start events whose tag was freed (rule 8).
+
+use super::{Turn, ledger::Stage};
+use crate::{
+    correlate::{
+        Directory, EventEvidence, Evidence, Verdict,
+        buffer::{self, Buffered},
+        tags,
+    },
+    engine::{self, Instance},
+    message::Outcome,
+    state::names,
+    store::Entry,
+};
+
+/// How many buffered messages a wait tries in one step, after the first.
+const STRETCH: usize = 128;
+
+/// What a wait finds in the buffer.
+enum Look {
+    Nothing,
+    /// It accepts none before this one.
+    Further(u64),
+    Accepts(Buffered, Box<Verdict>),
+}
+
+impl Turn<'_> {
+    /// The entry was the least of the pile, so no other wait of the instance accepts a message before `from`.
+    pub(super) fn look_into_buffer(&mut self, Entry(id, from, wait): Entry) {
+        let catalog = self.catalog.clone();
+        let Some(instance) = self.state.lend(id) else { return };
+        let found = match self.look(&catalog.directory, &instance, wait, from) {
+            Look::Nothing => None,
+            Look::Accepts(buffered, verdict) if self.next_stirred(id).is_none_or(|next| next.1 >= buffered.number) => {
+                Some((buffered, verdict))
+            }
+            Look::Accepts(Buffered { number, .. }, _) | Look::Further(number) => {
+                self.agenda.stirred.push(Entry(id, number, wait));
+                None
+            }
+        };
+        let Some((buffered, verdict)) = found else { return self.state.restore(instance) };
+
+        // Every other wait that could accept this message stands at the top of the pile now.
+        let mut receivers = vec![(wait, *verdict)];
+        self.agenda.stirred.push(Entry(id, buffered.number + 1, wait));
+        while let Some(Entry(_, _, other)) = self.next_stirred(id).filter(|next| next.1 == buffered.number) {
+            self.agenda.stirred.pop(&mut self.state.store, &names::AGENDA_STIRRED);
+            self.agenda.stirred.push(Entry(id, buffered.number + 1, other));
+            let accepted = instance.wait(other).filter(|_| other != wait).and_then(|other| {
+                let listener = catalog.directory.at(&instance.version, other.element)?;
+                Verdict::of_wait(listener, &instance, other, &buffered.message, self.state.env())
+            });
+            receivers.extend(accepted.map(|verdict| (other, verdict)));
+        }
+        let process = instance.version.process_position;
+        self.state.restore(instance);
+        self.hand_over(buffered, id, process, receivers);
+    }
+
+    fn next_stirred(&mut self, instance: u64) -> Option<Entry> {
+        self.agenda.stirred.peek(&mut self.state.store, &names::AGENDA_STIRRED).filter(|next| next.0 == instance)
+    }
+
+    fn look(&mut self, directory: &Directory, instance: &Instance, wait: u64, from: u64) -> Look {
+        let wait = instance.wait(wait).filter(|_| instance.state == engine::State::Active);
+        let Some((wait, listener)) = wait.and_then(|wait| Some((wait, directory.at(&instance.version, wait.element)?)))
+        else {
+            return Look::Nothing;
+        };
+        let numbers = buffer::for_wait(&mut self.state, listener, instance, wait, from, STRETCH);
+        for (place, number) in numbers.iter().enumerate() {
+            if place == 1 {
+                self.state.store.preload(numbers.iter().map(|number| names::buffered(*number)));
+            }
+            self.steps += 1;
+            let Some(buffered) = Buffered::load(&mut self.state, *number) else { continue };
+            // A continued instance takes its messages before any expires.
+            let is_live = buffered.holder(instance.version.process_position).is_some_and(|holder| {
+                holder.is_live(self.state.totals.horizon) || self.agenda.woken.contains(&instance.id)
+            });
+            if is_live
+                && let Some(verdict) = Verdict::of_wait(listener, instance, wait, &buffered.message, self.state.env())
+            {
+                return Look::Accepts(buffered, Box::new(verdict));
+            }
+        }
+        numbers.get(STRETCH - 1).map_or(Look::Nothing, |last| Look::Further(last + 1))
+    }
+
+    /// Rule 5 within one instance.
+    fn hand_over(&mut self, mut buffered: Buffered, instance: u64, process: usize, mut receivers: Vec<(u64, Verdict)>) {
+        let catalog = self.catalog.clone();
+        receivers.sort_by_key(|(wait, _)| *wait);
+        let mut has_one = false;
+        receivers.retain(|(_, verdict)| {
+            !catalog.directory.get(verdict.listener).plan.oldest_only() || !std::mem::replace(&mut has_one, true)
+        });
+        let is_new = self.release(&mut buffered, process, Outcome::Delivered);
+        let mut events = Vec::new();
+        for (wait, verdict) in receivers {
+            if self.deliver(buffered.number, &buffered.message, instance, wait) {
+                self.ledger.count_stage(catalog.directory.get(verdict.listener), Stage::TakenFromBuffer);
+                events.push(EventEvidence { received: 1, ..verdict.evidence });
+            }
+        }
+        self.journal_release(&buffered, is_new, events);
+    }
+
+    /// Starts an instance from the oldest message, from `from` on, that a tag had blocked.
+    pub(super) fn start_blocked(&mut self, Entry(from, address, process): Entry) {
+        let Some(number) = buffer::at(&mut self.state, &[address], from, 1).pop() else { return };
+        if number > from {
+            // Another freed tag may have an older message.
+            return self.agenda.freed.push(Entry(number, address, process));
+        }
+        let (catalog, position) = (self.catalog.clone(), process as usize);
+        let Some(mut buffered) = Buffered::load(&mut self.state, number) else { return };
+        let is_live = buffered.holder(position).is_some_and(|holder| holder.is_live(self.state.totals.horizon));
+        let mut freed_tag = None;
+        for mut verdict in buffered.screen(&mut self.state, &catalog.directory).verdicts {
+            let listener = catalog.directory.get(verdict.listener);
+            if !listener.starts || listener.version.process_position != position || !verdict.is_open() {
+                continue;
+            }
+            freed_tag = verdict
+                .tags()
+                .iter()
+                .find(|tag| buffer::blocked_address(position, tag) == address)
+                .cloned()
+                .or(freed_tag);
+            if is_live && self.start_unless_blocked(number, &buffered.message, listener, &mut verdict) {
+                let is_new = self.release(&mut buffered, position, Outcome::Started);
+                self.ledger.count_stage(listener, Stage::TakenFromBuffer);
+                self.journal_release(&buffered, is_new, vec![verdict.evidence]);
+                break;
+            }
+        }
+        let of_process = |running: &Instance| running.version.process_position == position;
+        if tags::find_carrier(&mut self.state, freed_tag.as_slice(), of_process).is_none() {
+            self.agenda.freed.push(Entry(number + 1, address, process));
+        }
+    }
+
+    /// Takes a message out of a process's buffer, and tells whether that changed its outcome. `delivered` never changes.
+    fn release(&mut self, buffered: &mut Buffered, process: usize, outcome: Outcome) -> bool {
+        let is_new = buffered.outcome != Outcome::Delivered && buffered.outcome != outcome;
+        buffered.update(&mut self.state, |buffered| {
+            buffered.holders.retain(|holder| holder.process != process);
+            buffered.outcome = if is_new { outcome } else { buffered.outcome };
+        });
+        is_new
+    }
+
+    fn journal_release(&mut self, buffered: &Buffered, is_new: bool, events: Vec<EventEvidence>) {
+        let evidence = Evidence { thrown: buffered.thrown, events, ..Evidence::default() };
+        self.journal_more(buffered.number, &buffered.message, buffered.outcome, is_new, evidence);
+    }
+
+    /// Lets the messages that a suspended instance kept alive expire again.
+    pub(super) fn unpark(&mut self, instance: u64) {
+        let parked = self.state.store.entries(&names::parked(instance), None, STRETCH);
+        self.state.store.preload(parked.iter().map(|entry| names::buffered(entry.0)));
+        let mut is_done = true;
+        for entry in parked {
+            let Some(mut buffered) = Buffered::load(&mut self.state, entry.0) else { continue };
+            buffered.update(&mut self.state, |buffered| {
+                buffered
+                    .holders
+                    .iter_mut()
+                    .filter(|holder| holder.parked == Some(instance))
+                    .for_each(|holder| holder.parked = None);
+            });
+            self.steps += 1;
+            is_done = false;
+        }
+        if is_done {
+            self.agenda.woken.remove(&instance);
+        }
+    }
+
+    /// Indexes a stretch of the buffer for the events of a new deployment.
+    pub(super) fn cover_buffer(&mut self, after: Entry) {
+        let entries = self.state.store.entries(&names::EXPIRY, Some(after), STRETCH);
+        self.state.store.preload(entries.iter().map(|entry| names::buffered(entry.1)));
+        for entry in &entries {
+            if let Some(mut buffered) = Buffered::load(&mut self.state, entry.1) {
+                buffered.cover_new_events(&mut self.state, &self.catalog.directory);
+            }
+        }
+        self.steps += entries.len();
+        self.agenda.covering = entries.last().copied();
+    }
+}

@@ -1,0 +1,173 @@
+//! Inputs that are not correlated: workers' answers and operators' commands.
+
+use super::{Command, Reply, Target, Turn, agenda::Chain};
+use crate::{
+    correlate::{dead::Dead, marks::Subject, tags},
+    engine::{self, Cause, InstanceId, Refusal},
+    feel::{Json, Text},
+    files::SourceFile,
+    message::{Answer, Content, JobRef, Message, Reason, Rejection},
+    state::names,
+    store::Entry,
+};
+use compact_str::ToCompactString;
+use std::sync::Arc;
+
+/// A job's answer is marked like a message, which tells a repeated answer from one to a withdrawn job.
+pub(super) fn answer_subject(job: JobRef) -> Subject {
+    Subject::new("", job.to_compact_string())
+}
+
+fn done(changed: usize) -> Reply {
+    Reply::Done { changed, refused: Vec::new() }
+}
+
+impl Turn<'_> {
+    pub(super) fn answer(&mut self, job: JobRef, answer: &Answer, message: &Arc<Message>) -> Reply {
+        let subject = answer_subject(job);
+        if subject.original(&mut self.state, message, false).is_some() {
+            return done(0);
+        }
+        self.ledger.marks.set(&mut self.state, subject, 0, self.settings.duplicate_window, None);
+        let cause = Cause { message: None, traceparent: message.traceparent.clone() };
+        if let Err(Refusal(why)) =
+            self.run(cause, engine::Command::Answer { instance: job.instance, job: job.job, answer })
+        {
+            return self.turn_away(message, Some(&Rejection::new(Reason::JobWithdrawn, why)), false);
+        }
+        self.ledger.count("answers");
+        self.work();
+        done(1)
+    }
+
+    pub(super) fn obey(&mut self, command: &Command) -> Reply {
+        use engine::Command as Engine;
+        let order = |turn: &mut Self, command: Engine| turn.run(Cause::default(), command);
+        match command {
+            Command::Deploy { files, at_start } => self.deploy(files, *at_start),
+            Command::Cancel(target) => self.for_each(target, |turn, instance| order(turn, Engine::Cancel { instance })),
+            Command::Suspend(target) => {
+                self.for_each(target, |turn, instance| order(turn, Engine::Suspend { instance }))
+            }
+            Command::Resume(target) => self.for_each(target, |turn, instance| order(turn, Engine::Resume { instance })),
+            Command::Raise { target, name } => {
+                self.for_each(target, |turn, instance| order(turn, Engine::Raise { instance, name }))
+            }
+            Command::SetVariables { target, variables } => self.for_each(target, |turn, instance| {
+                order(turn, Engine::SetVariables { instance, hold: None, variables })
+            }),
+            Command::Replay { target, hold, variables } => {
+                self.for_each(target, |turn, id| turn.replay(id, *hold, variables.as_ref()))
+            }
+            Command::Migrate { target, to, renames } => {
+                self.for_each(target, |turn, id| turn.migrate(id, *to, renames))
+            }
+            Command::RetryDead(number) => self.with_dead(*number, Self::retry),
+            Command::DropDead(number) => self.with_dead(*number, |turn, dead| {
+                dead.unlist(&mut turn.state);
+                done(1)
+            }),
+            Command::PauseScheduler(paused) => {
+                done(usize::from(std::mem::replace(&mut self.state.totals.scheduler_paused, *paused) != *paused))
+            }
+        }
+    }
+
+    fn deploy(&mut self, files: &[Arc<SourceFile>], at_start: bool) -> Reply {
+        let (catalog, report) = match self.catalog.deploy(files, at_start) {
+            Ok(deployed) => deployed,
+            Err(problems) => return Reply::Refused(problems.to_string()),
+        };
+        if let Some(catalog) = catalog {
+            catalog.save(&mut self.state.store, files);
+            let versions = catalog.versions.clone();
+            let known = std::mem::replace(&mut self.state.versions, versions.clone()).all().len();
+            self.catalog = Arc::new(catalog);
+            self.ledger.show_all_counts();
+            let new = &versions.all()[known..];
+            self.state.store.preload(new.iter().map(|version| names::tally(&version.process.id)));
+            for version in new {
+                self.schedule_starts(version);
+                if self.state.tally(version).buffered > 0 {
+                    self.agenda.covering = Some(Entry::default());
+                }
+            }
+            self.work();
+        }
+        Reply::Deployed(report)
+    }
+
+    /// Applies an order to each instance as if alone. The work is not cut in slices, so callers keep targets small.
+    fn for_each(&mut self, target: &Target, order: impl Fn(&mut Self, InstanceId) -> Result<(), Refusal>) -> Reply {
+        let ids = match target {
+            Target::Instances(ids) => ids.clone(),
+            Target::Tag(tag) => tags::carriers(&mut self.state, tag, None, usize::MAX),
+        };
+        self.state.preload_instances(ids.iter().copied());
+        let most_steps = std::mem::replace(&mut self.most_steps, usize::MAX);
+        let mut refused = Vec::new();
+        for &id in &ids {
+            self.agenda.chain = Chain::default();
+            if let Err(Refusal(why)) = order(self, id) {
+                refused.push((id, why));
+            }
+            self.work();
+        }
+        self.most_steps = most_steps;
+        Reply::Done { changed: ids.len() - refused.len(), refused }
+    }
+
+    fn replay(&mut self, instance: InstanceId, hold: Option<u64>, variables: Option<&Json>) -> Result<(), Refusal> {
+        if let Some(variables) = variables {
+            if self.state.instance(instance).is_some_and(|found| found.on_hold().is_empty()) {
+                return Err(Refusal(format!("nothing is on hold in instance {instance}")));
+            }
+            self.run(Cause::default(), engine::Command::SetVariables { instance, hold, variables })?;
+        }
+        self.run(Cause::default(), engine::Command::Replay { instance, hold })
+    }
+
+    fn migrate(&mut self, instance: InstanceId, to: Option<u32>, renames: &[(Text, Text)]) -> Result<(), Refusal> {
+        let from = self.state.instance(instance).map(|found| found.version.clone());
+        let from = from.ok_or_else(|| Refusal(format!("there is no instance {instance}")))?;
+        let id = &from.process.id;
+        let number = to.unwrap_or(self.state.versions.of(id).len() as u32);
+        let to = self
+            .state
+            .versions
+            .get(id, number)
+            .cloned()
+            .ok_or_else(|| Refusal(format!("{id} has no version {number}")))?;
+        if number <= from.number {
+            return Err(Refusal(format!("it runs version {} of {id}, and version {number} is not newer", from.number)));
+        }
+        self.run(Cause::default(), engine::Command::Migrate { instance, to, renames })
+    }
+
+    fn with_dead(&mut self, number: u64, act: impl FnOnce(&mut Self, Dead) -> Reply) -> Reply {
+        match Dead::load(&mut self.state, number) {
+            Some(dead) => act(self, dead),
+            None => Reply::Refused(format!("no dead message #{number} is listed")),
+        }
+    }
+
+    /// The message leaves the list in the commit that takes it in again, so it cannot be lost.
+    fn retry(&mut self, dead: Dead) -> Reply {
+        let Dead { number, rejection, message, .. } = &dead;
+        if matches!(rejection.reason, Reason::Unreadable | Reason::TooLarge | Reason::JobWithdrawn) {
+            return Reply::Refused(format!(
+                "#{number} is {}, which a retry cannot change: {}",
+                rejection.reason, rejection.detail
+            ));
+        }
+        dead.unlist(&mut self.state);
+        if rejection.reason != Reason::Unroutable {
+            return self.receive(message, false, None);
+        }
+        self.publish(
+            message.traceparent.clone(),
+            Content::Thrown { name: message.name.clone(), payload: message.payload.clone(), taken: false },
+        );
+        done(1)
+    }
+}

@@ -1,0 +1,190 @@
+//! What a turn tells the world: journal entries, counts, and things to publish.
+
+use super::{MessageRecord, Turn};
+use crate::{
+    correlate::{
+        Directory, Evidence, Listener,
+        dead::Dead,
+        marks::{Marks, Subject},
+    },
+    feel::{Json, Text},
+    message::{Content, JobRef, Message, Outcome, Outgoing, Rejection},
+    state::State,
+    store::{Counters, JournalEntry},
+};
+use compact_str::format_compact;
+use std::{collections::BTreeMap, sync::Arc};
+
+/// Something that a person who plays a scenario wants to hear of.
+#[derive(Debug)]
+pub enum Trace {
+    /// A journal entry. It is `news` if the message came from outside and has a new outcome.
+    Entry {
+        record: MessageRecord,
+        evidence: Evidence,
+        news: bool,
+    },
+    Sent {
+        name: Text,
+        payload: Json,
+        reply_to: Option<Text>,
+        correlation_id: Option<Text>,
+    },
+    Job {
+        job: JobRef,
+        job_type: Text,
+        element: Text,
+        attempt: u32,
+    },
+}
+
+/// How far messages got at an event, as counted in [`Counters::Elements`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Stage {
+    Seen,
+    PassedFilter1,
+    /// A wait was found, or a start event had its tag.
+    PassedFilter2,
+    PassedFilter3,
+    TakenFromBuffer,
+}
+
+impl Stage {
+    pub fn counter(self, process: &str, element: &str) -> Text {
+        let stage = ["seen", "passed1", "passed2", "passed3", "from_buffer"][self as usize];
+        format_compact!("{stage}/{process}/{element}")
+    }
+}
+
+#[derive(Default)]
+pub struct Ledger {
+    pub marks: Marks,
+    pub trace: Option<Vec<Trace>>,
+    journal: Vec<JournalEntry>,
+    outgoing: Vec<Outgoing>,
+    stats: BTreeMap<&'static str, i64>,
+    names_seen: BTreeMap<Text, i64>,
+    stages: BTreeMap<(u32, Stage), i64>,
+    scratch: Vec<u8>,
+}
+
+impl Ledger {
+    pub fn count(&mut self, stat: &'static str) {
+        *self.stats.entry(stat).or_default() += 1;
+    }
+
+    /// Makes every public count exist, so that none reads as missing.
+    pub fn show_all_counts(&mut self) {
+        for stat in Outcome::ALL.iter().map(|outcome| outcome.name()).chain(["received", "in_buffer"]) {
+            self.stats.entry(stat).or_default();
+        }
+    }
+
+    pub fn count_name(&mut self, name: &Text) {
+        *self.names_seen.entry(name.clone()).or_default() += 1;
+    }
+
+    pub fn count_stage(&mut self, listener: &Listener, stage: Stage) {
+        *self.stages.entry((listener.position, stage)).or_default() += 1;
+    }
+
+    pub fn tell(&mut self, trace: impl FnOnce() -> Trace) {
+        if let Some(traces) = &mut self.trace {
+            traces.push(trace());
+        }
+    }
+
+    pub fn close(self, state: &mut State, directory: &Directory) -> (Vec<JournalEntry>, Vec<Outgoing>) {
+        self.marks.flush(state);
+        for (stat, count) in self.stats {
+            state.store.count(Counters::Stats, stat, count);
+        }
+        let counter =
+            |listener: &Listener, stage: Stage| stage.counter(&listener.version.process.id, &listener.model().id);
+        for (name, count) in self.names_seen {
+            for listener in directory.named(&name) {
+                if state.is_live(&listener.version) {
+                    state.store.count(Counters::Elements, counter(listener, Stage::Seen), count);
+                }
+            }
+        }
+        for ((listener, stage), count) in self.stages {
+            state.store.count(Counters::Elements, counter(directory.get(listener), stage), count);
+        }
+        (self.journal, self.outgoing)
+    }
+}
+
+impl Turn<'_> {
+    /// The number of the next journal entry.
+    pub(super) fn next_number(&mut self) -> u64 {
+        self.state.totals.messages += 1;
+        self.state.totals.messages
+    }
+
+    /// Writes a journal entry. If the outcome `is_new` and the message came from outside, it is counted.
+    pub(super) fn journal(
+        &mut self,
+        entry: u64,
+        message: &Message,
+        outcome: Outcome,
+        is_new: bool,
+        mut evidence: Evidence,
+    ) -> MessageRecord {
+        evidence.at = self.state.now;
+        evidence.bound();
+        let news = is_new && !evidence.thrown;
+        if news {
+            self.ledger.count(outcome.name());
+        }
+        let (id, name) = (message.id.clone(), message.name.clone());
+        let scratch = &mut self.ledger.scratch;
+        scratch.clear();
+        // Text and integers always serialise.
+        let _ = serde_json::to_writer(&mut *scratch, &evidence);
+        let json = bytes::Bytes::copy_from_slice(scratch);
+        let stored = JournalEntry {
+            number: entry,
+            id: id.clone().unwrap_or_default(),
+            name: name.clone(),
+            outcome,
+            evidence: json,
+        };
+        self.ledger.journal.push(stored);
+        let number = evidence.of.unwrap_or(entry);
+        let record =
+            MessageRecord { number, id, name, outcome, reason: evidence.reason, detail: evidence.detail.clone() };
+        self.ledger.tell(|| Trace::Entry { record: record.clone(), evidence, news });
+        record
+    }
+
+    /// Writes a further journal entry about the message whose internal id is `number`.
+    pub(super) fn journal_more(
+        &mut self,
+        number: u64,
+        message: &Message,
+        outcome: Outcome,
+        is_new: bool,
+        evidence: Evidence,
+    ) {
+        let entry = self.next_number();
+        self.journal(entry, message, outcome, is_new, Evidence { of: Some(number), ..evidence });
+        if let Some(subject) = Subject::of(message) {
+            self.ledger.marks.note_entry(subject, entry);
+        }
+    }
+
+    pub(super) fn publish(&mut self, traceparent: Option<Text>, content: Content) {
+        self.state.totals.outgoing += 1;
+        self.ledger.outgoing.push(Outgoing { serial: self.state.totals.outgoing, traceparent, content });
+    }
+
+    /// Sends a message to the dead queue, and notes the reason in its evidence.
+    pub(super) fn bury(&mut self, number: u64, message: &Arc<Message>, rejection: Rejection, evidence: &mut Evidence) {
+        (evidence.reason, evidence.detail) = (Some(rejection.reason), Some(rejection.detail.clone()));
+        let dead = Dead { number, at: self.state.now, rejection, message: message.clone() };
+        dead.list(&mut self.state, self.settings.dead_limit);
+        let content = Content::Dead { message: Box::new(Message::clone(message)), rejection: dead.rejection };
+        self.publish(message.traceparent.clone(), content);
+    }
+}
