@@ -1,15 +1,19 @@
 //! Correlay, a message-broker driven event correlator. `docs/architecture.md` explains the layers.
 
 pub mod cli;
-
+pub mod correlate;
 pub mod draw;
 pub mod engine;
 pub mod exceptions;
+pub mod feel;
 pub mod files;
+pub mod inspect;
 pub mod message;
 pub mod model;
+pub mod partition;
+pub mod scenario;
+pub mod state;
 pub mod store;
 
 /// A moment as Unix time, or a length of time, in milliseconds.
 pub type Millis = i64;
-pub mod feel;

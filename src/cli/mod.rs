@@ -3,6 +3,7 @@
 mod check;
 mod draw;
 mod feel;
+mod run;
 
 use crate::files::Problems;
 use clap::{Parser, Subcommand};
@@ -21,6 +22,7 @@ enum Command {
     Check(check::Args),
     Draw(draw::Args),
     Feel(feel::Args),
+    Run(run::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -31,6 +33,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Draw(args) => draw::run(args),
         Command::Feel(args) => feel::run(args),
+        Command::Run(args) => run::run(args),
     };
     result.unwrap_or_else(|error| {
         match error.downcast::<Problems>() {

@@ -1,0 +1,241 @@
+//! Why a message did what it did, and what stands between it and an instance now.
+
+use super::narrate::{MOST_NAMED, carriers, moment, narrate, position, verdict};
+use crate::{
+    correlate::{
+        Evidence,
+        buffer::{self, Buffered},
+        dead::Dead,
+        marks,
+    },
+    engine::InstanceId,
+    feel::Text,
+    message::{Outcome, Reason},
+    partition::{Catalog, Input, Trace, Turn},
+    state::{State, names},
+    store::JournalEntry,
+};
+use indexmap::IndexMap;
+use serde::Serialize;
+
+const JOURNAL_PAGE: usize = 2000;
+
+/// All that is known of one message.
+#[derive(Debug, Serialize)]
+pub struct MessageAccount {
+    /// The internal id.
+    pub number: u64,
+    pub id: Option<Text>,
+    pub name: Text,
+    pub outcome: Outcome,
+    pub reason: Option<Reason>,
+    /// Its journal entries, oldest first.
+    pub events: Vec<Event>,
+    /// The same in plain words, with what stands in its way now.
+    pub lines: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Event {
+    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub evidence: Evidence,
+}
+
+#[derive(Debug, Serialize)]
+pub struct TagAccount {
+    pub tag: Text,
+    pub carriers: Vec<Carrier>,
+    pub buffered: Vec<MessageAccount>,
+    pub lines: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Carrier {
+    pub instance: InstanceId,
+    pub process: Text,
+    /// Where it waits, and what is on hold.
+    pub position: String,
+}
+
+/// The messages with this id, oldest first. `#12` names the one with that internal id.
+pub fn why_message(state: &mut State, catalog: &Catalog, id: &str) -> Vec<MessageAccount> {
+    let number = id.strip_prefix('#').and_then(|digits| digits.parse::<u64>().ok());
+    let marked = marks::entries(state, id);
+    let numbers = match number {
+        Some(number) if marked.is_empty() => return why_number(state, catalog, number).into_iter().collect(),
+        _ => marked,
+    };
+    let mut entries: Vec<_> = numbers.iter().filter_map(|number| entry(state, *number)).collect();
+    if numbers.is_empty() {
+        // Its mark has lapsed, but the journal may reach further back.
+        entries = search_journal(state, 0, |entry| entry.id == id);
+    }
+    let mut messages: IndexMap<u64, Vec<JournalEntry>> = numbers.iter().map(|number| (*number, Vec::new())).collect();
+    for entry in entries {
+        messages.entry(evidence_of(&entry).of.unwrap_or(entry.number)).or_default().push(entry);
+    }
+    messages.sort_keys();
+    messages.into_iter().filter_map(|(number, entries)| account(state, catalog, number, entries)).collect()
+}
+
+fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<MessageAccount> {
+    let first = entry(state, number);
+    let mut entries = Vec::new();
+    if let Some(first) = first {
+        let evidence = evidence_of(&first);
+        if let Some(original) = evidence.of {
+            return why_number(state, catalog, original);
+        }
+        // Only a message that was buffered has later entries.
+        if evidence.expires.is_some() && Buffered::load(state, number).is_none_or(|held| held.outcome != first.outcome)
+        {
+            let marked = marks::entries(state, &first.id);
+            let mention = format!("\"of\":{number}");
+            entries = match marked.contains(&number) {
+                true => marked.into_iter().filter_map(|later| entry(state, later)).collect(),
+                false => search_journal(state, number, |entry| {
+                    memchr::memmem::find(&entry.evidence, mention.as_bytes()).is_some()
+                }),
+            };
+            entries.retain(|entry| evidence_of(entry).of == Some(number));
+        }
+        entries.insert(0, first);
+    }
+    account(state, catalog, number, entries)
+}
+
+/// Who carries a tag and where they wait, and the buffered messages that seek it.
+pub fn why_tag(state: &mut State, catalog: &Catalog, tag: &str) -> TagAccount {
+    let tag = Text::from(tag);
+    let carriers = carriers(state, &tag, |instance| Carrier {
+        instance: instance.id,
+        process: instance.version.process.id.clone(),
+        position: position(instance),
+    });
+    let numbers = buffered_with_tags(state, catalog, std::slice::from_ref(&tag), MOST_NAMED);
+    let buffered: Vec<_> = numbers.into_iter().filter_map(|number| why_number(state, catalog, number)).collect();
+    let mut lines: Vec<_> = carriers
+        .iter()
+        .map(|each| format!("instance {} of {} carries {tag:?}, and {}", each.instance, each.process, each.position))
+        .collect();
+    if carriers.is_empty() {
+        lines.push(format!("no running instance carries {tag:?}"));
+    }
+    if buffered.is_empty() {
+        lines.push("no buffered message seeks it".into());
+    }
+    lines.extend(buffered.iter().flat_map(|account| account.lines.iter().cloned()));
+    TagAccount { tag, carriers, buffered, lines }
+}
+
+/// What a message would do now. `None` if it has more receivers than a dry run serves. `turn` must not be committed.
+pub fn why_dry_run(turn: &mut Turn, input: &Input) -> Option<MessageAccount> {
+    turn.take(input);
+    let catalog = turn.catalog.clone();
+    turn.take_trace().into_iter().find_map(|trace| match trace {
+        Trace::Entry { record, evidence, news: true } => {
+            let first = vec![Event { outcome: record.outcome, evidence }];
+            let mut account = tell(&mut turn.state, &catalog, record.number, record.id, record.name, first)?;
+            account.lines[0] = format!("{} would be {}", account.name, verdict(account.outcome, account.reason));
+            Some(account)
+        }
+        _ => None,
+    })
+}
+
+/// The internal ids of the oldest buffered messages that seek one of `tags`.
+pub fn buffered_with_tags(state: &mut State, catalog: &Catalog, tags: &[Text], limit: usize) -> Vec<u64> {
+    let mut addresses = Vec::new();
+    state.store.preload(catalog.versions.each_newest().map(|version| names::tally(&version.process.id)));
+    for listener in catalog.directory.all() {
+        if state.tally(&listener.version).buffered == 0 {
+            continue;
+        }
+        if listener.starts {
+            addresses.extend(tags.iter().map(|tag| buffer::blocked_address(listener.version.process_position, tag)));
+        } else if let Some(name) = listener.name.as_ref().filter(|_| listener.plan.is_addressed()) {
+            addresses.extend(listener.tag_addresses(name, tags));
+        }
+    }
+    addresses.sort_unstable();
+    addresses.dedup();
+    state.store.foresee([], &addresses.iter().map(|address| (names::early(*address), 0)).collect::<Vec<_>>());
+    buffer::at(state, &addresses, 0, limit)
+}
+
+fn account(state: &mut State, catalog: &Catalog, number: u64, entries: Vec<JournalEntry>) -> Option<MessageAccount> {
+    let events = entries.iter().map(|entry| Event { outcome: entry.outcome, evidence: evidence_of(entry) }).collect();
+    if let Some(first) = entries.first() {
+        return tell(
+            state,
+            catalog,
+            number,
+            Some(first.id.clone()).filter(|id| !id.is_empty()),
+            first.name.clone(),
+            events,
+        );
+    }
+    // The journal has let it go, but the message itself may still be kept.
+    let (message, event) = if let Some(held) = Buffered::load(state, number) {
+        let events =
+            held.screen(state, &catalog.directory).verdicts.into_iter().map(|verdict| verdict.evidence).collect();
+        let expires = held.holders.iter().map(|holder| holder.expires).max();
+        (
+            held.message,
+            Event {
+                outcome: held.outcome,
+                evidence: Evidence { at: held.arrived, expires, events, ..Evidence::default() },
+            },
+        )
+    } else {
+        let Dead { at, rejection, message, .. } = Dead::load(state, number)?;
+        let evidence =
+            Evidence { at, reason: Some(rejection.reason), detail: Some(rejection.detail), ..Evidence::default() };
+        (message, Event { outcome: Outcome::Dead, evidence })
+    };
+    tell(state, catalog, number, message.id.clone(), message.name.clone(), vec![event])
+}
+
+fn tell(
+    state: &mut State,
+    catalog: &Catalog,
+    number: u64,
+    id: Option<Text>,
+    name: Text,
+    events: Vec<Event>,
+) -> Option<MessageAccount> {
+    let (outcome, reason) = events.last().map(|last| (last.outcome, last.evidence.reason))?;
+    let called = id.as_ref().map(|id| format!(" {id:?}")).unwrap_or_default();
+    let mut lines = vec![format!("{name}{called} (#{number}) is {}", verdict(outcome, reason))];
+    let is_settled =
+        matches!(outcome, Outcome::Delivered | Outcome::Started) && Buffered::load(state, number).is_none();
+    for Event { outcome, evidence } in &events {
+        lines.push(format!("  {}: {}", moment(evidence.at), verdict(*outcome, evidence.reason)));
+        lines.extend(
+            narrate(state, catalog, number, evidence, !is_settled).into_iter().map(|line| format!("    {line}")),
+        );
+    }
+    Some(MessageAccount { number, id, name, outcome, reason, events, lines })
+}
+
+fn entry(state: &mut State, number: u64) -> Option<JournalEntry> {
+    state.store.journal(number, 1).pop().filter(|entry| entry.number == number)
+}
+
+fn evidence_of(entry: &JournalEntry) -> Evidence {
+    serde_json::from_slice(&entry.evidence).unwrap_or_default()
+}
+
+/// The newest few entries above `floor` that are `wanted`, oldest first. The journal's bound is this search's.
+fn search_journal(state: &mut State, floor: u64, wanted: impl Fn(&JournalEntry) -> bool) -> Vec<JournalEntry> {
+    let (mut found, mut from) = (Vec::new(), state.totals.messages);
+    while from > floor && found.len() < MOST_NAMED {
+        let page = state.store.journal(from, JOURNAL_PAGE.min((from - floor) as usize));
+        from = page.last().map_or(0, |oldest| oldest.number - 1);
+        found.extend(page.into_iter().filter(&wanted));
+    }
+    found.truncate(MOST_NAMED);
+    found.reverse();
+    found
+}

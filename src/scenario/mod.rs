@@ -1,0 +1,10 @@
+//! Scenarios: steps played on the real core, in memory, on a virtual clock.
+
+mod expect;
+mod player;
+mod report;
+mod step;
+
+pub use player::{Options, ScenarioError, play};
+pub use report::{JsonLines, Narration, Report};
+pub use step::message_step;

@@ -1,0 +1,8 @@
+//! Tests that need no server.
+
+mod batching;
+mod correlation;
+mod indexes;
+mod run;
+mod support;
+mod why;

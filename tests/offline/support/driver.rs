@@ -1,0 +1,130 @@
+use super::{START, file};
+use correlay::{
+    engine::Instance,
+    feel::Text,
+    message::Outgoing,
+    partition::{self, Command, Input, Partition, Reply, Settings, Turn},
+    scenario::message_step,
+    store::{Counters, Fault, Found, JournalEntry, Memory, Owner, Reader, Reads},
+};
+use serde_json::Value;
+
+/// Feeds a partition batch by batch, as `serve` does.
+pub struct Driver {
+    pub store: Memory,
+    pub now: i64,
+    pub outgoing: Vec<Outgoing>,
+    pub round_trips: usize,
+    pub commits: usize,
+    /// Whether all that is in memory is forgotten after each commit.
+    pub reopen: bool,
+    partition: Partition,
+    settings: Settings,
+}
+
+impl Driver {
+    pub fn new(model: &str, settings: Settings) -> Self {
+        let mut store = Memory::default();
+        let partition = Partition::open(&mut store, settings.clone()).unwrap();
+        let mut driver = Self {
+            store,
+            now: START,
+            outgoing: Vec::new(),
+            round_trips: 0,
+            commits: 0,
+            reopen: false,
+            partition,
+            settings,
+        };
+        let reply = driver.feed(&[Self::deployment(model, false)]).remove(0);
+        assert!(matches!(reply, Reply::Deployed(_)), "{reply:?}");
+        driver
+    }
+
+    pub fn deployment(model: &str, at_start: bool) -> Input {
+        Input::Command(Command::Deploy { files: vec![file("model.bpmn", model)], at_start })
+    }
+
+    /// Applies `inputs` as one batch, or as many as it takes, and all that they leave to do.
+    pub fn feed(&mut self, mut inputs: &[Input]) -> Vec<Reply> {
+        let mut replies = Vec::new();
+        while !inputs.is_empty() || self.partition.is_busy() {
+            let consumed = self.commit(inputs, &mut replies);
+            inputs = &inputs[consumed..];
+        }
+        replies
+    }
+
+    /// One commit; tells how many inputs it held.
+    pub fn commit(&mut self, inputs: &[Input], replies: &mut Vec<Reply>) -> usize {
+        let mut reader = Counting(self.store.clone(), &mut self.round_trips);
+        let batch = self.partition.apply(&mut reader, self.now, inputs).unwrap();
+        self.store.apply(&batch.writes);
+        self.commits += 1;
+        self.outgoing.extend(batch.outgoing);
+        replies.extend(batch.replies);
+        if self.reopen {
+            self.restart();
+        }
+        batch.consumed
+    }
+
+    pub fn restart(&mut self) {
+        self.partition = Partition::open(&mut self.store, self.settings.clone()).unwrap();
+    }
+
+    /// Feeds `message` steps as one batch.
+    pub fn send(&mut self, steps: impl IntoIterator<Item = Value>) -> Vec<Reply> {
+        self.feed(&steps.into_iter().map(|step| message_step(&step.to_string()).unwrap()).collect::<Vec<_>>())
+    }
+
+    pub fn advance(&mut self, millis: i64) {
+        self.now += millis;
+        self.feed(&[Input::Due { until: self.now }]);
+    }
+
+    pub fn next_due(&self) -> Option<i64> {
+        self.partition.next_due()
+    }
+
+    pub fn look<T>(&mut self, look: impl FnOnce(&mut Turn) -> T) -> T {
+        partition::dry_run(&mut self.store, self.partition.catalog(), &self.settings, self.now, look).unwrap()
+    }
+
+    /// The record of every instance that is kept.
+    pub fn instances(&mut self) -> Vec<Value> {
+        let record = |instance: &Instance| {
+            let mut record = Vec::new();
+            instance.record(&mut record);
+            serde_json::from_slice(&record).unwrap()
+        };
+        self.look(|turn| {
+            (1..=turn.state.totals.instances).filter_map(|id| turn.state.instance(id).map(record)).collect()
+        })
+    }
+
+    pub fn stat(&mut self, name: &str) -> i64 {
+        self.store.counters(Counters::Stats).unwrap().into_iter().find(|(stat, _)| stat == name).unwrap().1
+    }
+}
+
+struct Counting<'a>(Memory, &'a mut usize);
+
+impl Reader for Counting<'_> {
+    fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
+        *self.1 += 1;
+        self.0.read(reads)
+    }
+
+    fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {
+        self.0.counters(group)
+    }
+
+    fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault> {
+        self.0.journal(from, limit)
+    }
+
+    fn owner(&mut self) -> Result<Option<Owner>, Fault> {
+        self.0.owner()
+    }
+}

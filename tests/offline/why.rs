@@ -1,0 +1,95 @@
+//! `why` says what each filter gave, on which values, and what stands in the way now.
+
+use crate::support::{Driver, model};
+use correlay::{
+    inspect::{why_dry_run, why_message, why_tag},
+    partition::Settings,
+    scenario::message_step,
+};
+use serde_json::{Value, json};
+
+const ORDER: &str = r#"<process id="order" c:tags='"Order " + id'><startEvent id="placed">message(Placed)</startEvent>
+<intermediateCatchEvent id="paid" c:payloadFilter='status = "settled"' c:tagFilter='"Order " + id'
+  c:dataFilter="payload.amount >= total">message(Payment)</intermediateCatchEvent>
+<intermediateCatchEvent id="shipped" c:tagFilter='"Order " + id'>message(Shipped)</intermediateCatchEvent>
+flow(placed paid shipped)</process>"#;
+
+fn payment(id: &str, status: &str, amount: u32) -> Value {
+    json!({"message": "Payment", "id": id, "payload": {"id": 7, "status": status, "amount": amount}})
+}
+
+fn shop(settings: Settings) -> Driver {
+    let mut driver = Driver::new(&model(ORDER), settings);
+    driver.send([
+        json!({"message": "Placed", "payload": {"id": 7, "total": 100}}),
+        payment("pending", "pending", 100),
+        payment("short", "settled", 80),
+        json!({"message": "Shipped", "id": "early", "payload": {"id": 7}}),
+    ]);
+    driver
+}
+
+fn why(driver: &mut Driver, id: &str) -> String {
+    let accounts = driver.look(|turn| why_message(&mut turn.state, &turn.catalog, id));
+    accounts.into_iter().flat_map(|account| account.lines).collect::<Vec<_>>().join("\n")
+}
+
+#[track_caller]
+fn assert_says(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "no {part:?} in\n{text}"));
+}
+
+#[test]
+fn it_names_the_filter_that_refused_and_its_values() {
+    let mut driver = shop(Settings::default());
+    assert_says(
+        &why(&mut driver, "pending"),
+        &["is ignored", r#"`status = "settled"` gave false on status = "pending""#],
+    );
+    assert_says(
+        &why(&mut driver, "short"),
+        &[
+            r#"sought the tag "Order 7""#,
+            "gave false on payload.amount = 80, total = 100",
+            "buffered until 2030-01-01T01:00:00Z",
+        ],
+    );
+    assert_says(&why(&mut driver, "early"), &[r#"instance 1 of order carries "Order 7", and waits at paid"#]);
+    assert_eq!(why(&mut driver, "never sent"), "");
+}
+
+#[test]
+fn it_follows_a_message_to_its_end_also_after_its_mark_has_lapsed() {
+    let mut driver = shop(Settings::default());
+    driver.send([payment("full", "settled", 100), payment("full", "settled", 100)]);
+    assert_says(&why(&mut driver, "early"), &["(#4) is delivered", "Z: buffered", "it resumed instance 1"]);
+    assert_says(&why(&mut driver, "full"), &["is delivered", "is duplicate", "it repeats message #5"]);
+    driver.advance(2 * 3_600_000);
+    assert_says(&why(&mut driver, "short"), &["is dead (expired)", "gave false on payload.amount = 80"]);
+    assert_says(&why(&mut driver, "#4"), &["is delivered", "Z: buffered"]);
+}
+
+#[test]
+fn a_buffered_message_is_explained_when_the_journal_has_let_it_go() {
+    let mut driver = shop(Settings { journal_limit: 1, ..Settings::default() });
+    assert_says(&why(&mut driver, "short"), &["is buffered", "waits here; its Filter 3", "payload.amount = 80"]);
+}
+
+#[test]
+fn a_tag_leads_to_its_carriers_and_its_buffered_messages() {
+    let account = shop(Settings::default()).look(|turn| why_tag(&mut turn.state, &turn.catalog, "Order 7"));
+    assert_says(
+        &account.lines.join("\n"),
+        &["instance 1 of order", "waits at paid", r#"Payment "short""#, r#"Shipped "early""#],
+    );
+}
+
+#[test]
+fn a_dry_run_tells_what_would_happen_and_changes_nothing() {
+    let mut driver = shop(Settings::default());
+    let before = driver.instances();
+    let input = message_step(&payment("full", "settled", 100).to_string()).unwrap();
+    let account = driver.look(|turn| why_dry_run(turn, &input)).unwrap();
+    assert_says(&account.lines.join("\n"), &["Payment would be delivered", "gave true on payload.amount = 100"]);
+    assert_eq!(driver.instances(), before);
+}
