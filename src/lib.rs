@@ -12,6 +12,7 @@ pub mod message;
 pub mod model;
 pub mod partition;
 pub mod scenario;
+pub mod sources;
 pub mod state;
 pub mod store;
 

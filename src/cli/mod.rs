@@ -4,6 +4,7 @@ mod check;
 mod draw;
 mod feel;
 mod run;
+mod sources;
 
 use crate::files::Problems;
 use clap::{Parser, Subcommand};
@@ -22,6 +23,7 @@ enum Command {
     Check(check::Args),
     Draw(draw::Args),
     Feel(feel::Args),
+    Sources(sources::Args),
     Run(run::Args),
 }
 
@@ -33,6 +35,7 @@ pub fn main() -> ExitCode {
         Command::Check(args) => check::run(args),
         Command::Draw(args) => draw::run(args),
         Command::Feel(args) => feel::run(args),
+        Command::Sources(args) => sources::run(args),
         Command::Run(args) => run::run(args),
     };
     result.unwrap_or_else(|error| {
