@@ -157,20 +157,14 @@ impl Turn<'_> {
         self.journal_more(buffered.number, &buffered.message, buffered.outcome, is_new, evidence);
     }
 
-    /// Lets the messages that a suspended instance kept alive expire again.
+    /// Expires the messages that an instance kept alive while it was suspended, and has not taken since.
     pub(super) fn unpark(&mut self, instance: u64) {
         let parked = self.state.store.entries(&names::parked(instance), None, STRETCH);
         self.state.store.preload(parked.iter().map(|entry| names::buffered(entry.0)));
         let mut is_done = true;
         for entry in parked {
-            let Some(mut buffered) = Buffered::load(&mut self.state, entry.0) else { continue };
-            buffered.update(&mut self.state, |buffered| {
-                buffered
-                    .holders
-                    .iter_mut()
-                    .filter(|holder| holder.parked == Some(instance))
-                    .for_each(|holder| holder.parked = None);
-            });
+            let Some(buffered) = Buffered::load(&mut self.state, entry.0) else { continue };
+            self.expire_one(buffered, Some(instance));
             self.steps += 1;
             is_done = false;
         }

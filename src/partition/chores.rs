@@ -9,7 +9,7 @@ use crate::{
         buffer::Buffered,
         marks::{self, Subject},
     },
-    engine::{Instance, State},
+    engine::{Instance, InstanceId, State},
     message::{Outcome, Reason, Rejection},
     state::{Settled, names},
     store::{Entry, Index},
@@ -63,13 +63,15 @@ impl Turn<'_> {
                 return;
             }
             self.state.store.preload(due.iter().filter_map(|buffered| Some(Subject::of(&buffered.message)?.key())));
-            due.into_iter().for_each(|buffered| self.expire_one(buffered));
+            due.into_iter().for_each(|buffered| self.expire_one(buffered, None));
         }
     }
 
-    fn expire_one(&mut self, mut buffered: Buffered) {
+    /// Lets go of a message for each process whose TTL has ended, unless a suspended instance other than `woken` wants it.
+    pub(super) fn expire_one(&mut self, mut buffered: Buffered, woken: Option<InstanceId>) {
         let (mut holders, mut expired) = (buffered.holders.clone(), Vec::new());
         holders.retain(|holder| {
+            holder.parked.take_if(|parked| Some(*parked) == woken);
             if !holder.is_live(self.state.totals.horizon) {
                 holder.parked = buffered.suspended_carrier(&mut self.state, &self.catalog.directory, holder.process);
                 if holder.parked.is_none() {

@@ -67,8 +67,8 @@ impl<'a> Turn<'a> {
         let is_crowded = self.state.totals.in_buffer > self.settings.buffer_limit / 4 * 3;
         self.most_expiries = match inputs {
             0 => slice.div_ceil(10),
-            _ if is_crowded => inputs,
-            _ => inputs.div_ceil(16),
+            _ if is_crowded => inputs.max(64),
+            _ => (inputs / 16).max(64),
         };
     }
 
