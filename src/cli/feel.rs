@@ -25,6 +25,9 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
     let scope = args.with.map_or(Ok(Value::Null), |context| read_context(context, env))?;
     let names: Vec<Text> = scope.entries().into_iter().flatten().map(|(name, _)| name).collect();
     let expression = compile("EXPR", &args.expression, &names)?;
+    if !compile("EXPR", &args.expression, &[]).is_ok_and(|alone| alone.reads() == expression.reads()) {
+        eprintln!("note: in a model, write a name with a sign or a keyword in backticks");
+    }
     let value = expression.evaluate(&scope, env).into_diagnostic()?;
     let shown = if args.json { Json::from_value(&value).to_string() } else { value.to_string() };
     writeln!(std::io::stdout(), "{shown}").into_diagnostic()?;

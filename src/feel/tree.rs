@@ -44,9 +44,7 @@ pub(super) enum Op {
     InstanceOf(Type),
     If,
     /// The domains and then the body. Adds a slot for `partial`, and one after each domain.
-    For {
-        reads_partial: bool,
-    },
+    For,
     /// The domains and then the condition. Adds a slot after each domain.
     Some,
     Every,

@@ -14,8 +14,8 @@ pub(super) enum Type {
     Function(usize),
 }
 
-/// The names of types without parameters, Camunda's older ones too, each with its `Value::type_name`.
-pub(super) const SIMPLE_TYPES: [(&str, &str); 16] = [
+/// The names of types without parameters, with older spellings, each with its `Value::type_name`.
+pub(super) const SIMPLE_TYPES: [(&str, &str); 19] = [
     ("Null", "null"),
     ("boolean", "boolean"),
     ("number", "number"),
@@ -27,10 +27,13 @@ pub(super) const SIMPLE_TYPES: [(&str, &str); 16] = [
     ("date", "date"),
     ("time", "time"),
     ("date and time", "date and time"),
+    ("dateTime", "date and time"),
     ("date time", "date and time"),
     ("days and time duration", "days and time duration"),
+    ("dayTimeDuration", "days and time duration"),
     ("day-time-duration", "days and time duration"),
     ("years and months duration", "years and months duration"),
+    ("yearMonthDuration", "years and months duration"),
     ("year-month-duration", "years and months duration"),
 ];
 

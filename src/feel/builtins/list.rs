@@ -76,10 +76,14 @@ fn extreme(call: &mut Call, side: Ordering) -> Option<Value> {
     items.iter().try_fold(items.first()?, further).cloned()
 }
 
+/// The index for the position in the second argument, which may be the place just past the last item.
+fn index_or_end(call: &mut Call, length: usize) -> Option<usize> {
+    if call.integer(1)? == length as i64 + 1 { Some(length) } else { call.index(1, length) }
+}
+
 fn sublist(call: &mut Call) -> Option<Value> {
     let (list, length) = (call.list(0)?, call.optional(2, Call::count)?);
-    // The place just past the end gives the empty list, which recursion over a list relies on.
-    let start = if call.integer(1)? == list.len() as i64 + 1 { list.len() } else { call.index(1, list.len())? };
+    let start = index_or_end(call, list.len())?;
     call.new_list(list[start..].iter().take(length.unwrap_or(usize::MAX)).cloned())
 }
 
@@ -96,7 +100,7 @@ fn concatenated<'a>(call: &mut Call<'a, '_>) -> Option<Vec<&'a Value>> {
 /// The list with `removed` items at the position replaced by `inserted`.
 fn splice(call: &mut Call, removed: usize, inserted: &[Value]) -> Option<Value> {
     let list = call.list(0)?;
-    let at = call.index(1, list.len())?;
+    let at = if removed == 0 { index_or_end(call, list.len()) } else { call.index(1, list.len()) }?;
     call.new_list(list[..at].iter().chain(inserted).chain(&list[at + removed..]).cloned())
 }
 

@@ -32,11 +32,12 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 
 const MAX_PATTERN_BYTES: usize = 16 * 1024;
 const MAX_PROGRAM_BYTES: usize = 4 << 20;
-const COMPILE_STEPS: u64 = 20_000;
+const COMPILE_STEPS: u64 = 50_000;
 /// Steps for a search with a pattern that needs backtracking, and with any other.
 const BACKTRACKING_STEPS: u64 = 2_000;
 const SEARCH_STEPS: u64 = 4;
-const CACHED_PATTERNS: usize = 128;
+/// More than one evaluation can pay to compile, so that none compiles a pattern again and again.
+const CACHED_PATTERNS: usize = 256;
 
 struct Pattern {
     source: String,
@@ -61,7 +62,7 @@ impl Pattern {
         let body = if flags.contains('q') { fancy_regex::escape(source).into() } else { translate(source, flags)? };
         let modes: String =
             "smi".chars().filter(|mode| flags.contains(*mode)).map(|mode| format!("(?{mode})")).collect();
-        let mut builder = RegexBuilder::new(&(modes + &body));
+        let mut builder = RegexBuilder::new(&format!("{modes}{body}"));
         let regex = builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(MAX_PROGRAM_BYTES).build();
         let linear = regex_syntax::ast::parse::Parser::new().parse(&body).is_ok();
         let steps = if linear { SEARCH_STEPS } else { BACKTRACKING_STEPS };

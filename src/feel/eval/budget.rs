@@ -4,6 +4,7 @@ use super::Machine;
 use crate::feel::{
     LimitError, Value,
     limits::{MAX_BYTES, MAX_STEPS, MAX_VALUE_DEPTH},
+    value::Size,
 };
 
 /// What an evaluation may still use.
@@ -100,13 +101,12 @@ impl Machine<'_> {
             Value::Range(_) | Value::Function(_) => self.allocate_items(3),
             _ => return value,
         };
-        charged.and_then(|()| self.check_size(&value)).map_or(Value::Null, |()| value)
+        charged.and_then(|()| self.check_size(value.size())).map_or(Value::Null, |()| value)
     }
 
     /// Values share their parts, so a small one can stand for more than could ever be compared or written out.
     #[inline]
-    pub(super) fn check_size(&mut self, value: &Value) -> Option<()> {
-        let size = value.size();
+    pub(super) fn check_size(&mut self, size: Size) -> Option<()> {
         if size.bytes <= MAX_BYTES && size.depth <= MAX_VALUE_DEPTH {
             return Some(());
         }

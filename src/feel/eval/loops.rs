@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::feel::{
-    Date, List, Range, Value,
+    Date, List, Number, Range, Value,
     tree::{Node, Op},
 };
 
@@ -11,7 +11,7 @@ enum Domain {
     List(List),
     /// Whole numbers, or days since 1970.
     Run {
-        first: i64,
+        first: Number,
         step: i64,
         count: usize,
         dates: bool,
@@ -30,16 +30,18 @@ impl Domain {
     /// The points of a range. Only `a..b`, and not an interval, may run backwards.
     fn run(range: &Range, may_descend: bool) -> Option<Self> {
         let (start, end, dates) = match (&range.start.value, &range.end.value) {
-            (Value::Date(start), Value::Date(end)) => (start.days(), end.days(), true),
-            (start, end) => (start.as_i64()?, end.as_i64()?, false),
+            (Value::Date(start), Value::Date(end)) => (start.days().into(), end.days().into(), true),
+            (Value::Number(start), Value::Number(end)) => (start.clone(), end.clone(), false),
+            _ => return None,
         };
-        if range.comparison.is_some() || (start > end && !may_descend) {
+        if range.comparison.is_some() || !start.is_whole() || !end.is_whole() || (start > end && !may_descend) {
             return None;
         }
         let (skipped, dropped) = (!range.start.included, !range.end.included);
-        let count = start.abs_diff(end).saturating_add(1).saturating_sub(u64::from(skipped) + u64::from(dropped));
-        let (first, step) = (start.saturating_add(skipped.into()), if start > end { -1 } else { 1 });
-        Some(Self::Run { first, step, count: count.try_into().unwrap_or(usize::MAX), dates })
+        let distance = end.minus(&start)?.abs().to_i64().unwrap_or(i64::MAX) as usize;
+        let count = (distance + 1).saturating_sub(usize::from(skipped) + usize::from(dropped));
+        let step = if start > end { -1 } else { 1 };
+        Some(Self::Run { first: start.plus(&i64::from(skipped).into())?, step, count, dates })
     }
 
     fn len(&self) -> usize {
@@ -51,10 +53,12 @@ impl Domain {
 
     #[inline]
     fn get(&self, at: usize) -> Option<Value> {
-        match *self {
-            Self::List(ref list) => list.get(at),
-            Self::Run { first, step, dates: false, .. } => Some((first + step * at as i64).into()),
-            Self::Run { first, step, .. } => Date::from_days(first + step * at as i64).map(Value::Date),
+        match self {
+            Self::List(list) => list.get(at),
+            Self::Run { first, step, dates, .. } => {
+                let point = first.plus(&(step * at as i64).into())?;
+                if *dates { Date::from_days(point.to_i64()?).map(Value::Date) } else { Some(Value::Number(point)) }
+            }
         }
     }
 }
@@ -107,25 +111,18 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn for_loop(&mut self, operands: &[Node], reads_partial: bool) -> Value {
-        let (slot, mut results) = (self.slots.len(), Vec::new());
-        self.slots.push(if reads_partial { Value::list(Vec::new()) } else { Value::Null });
+    pub(super) fn for_loop(&mut self, operands: &[Node]) -> Value {
+        // The results grow in the slot of `partial`.
+        let slot = self.slots.len();
+        self.slots.push(Value::list(Vec::new()));
         let finished = self.each(operands, &mut |machine, body| {
             let result = machine.eval(body);
-            // Text may have been copied out of JSON, which no one else has charged.
-            let text = result.as_str().map_or(0, str::len);
-            let copied = match &mut machine.slots[slot] {
-                Value::List(partial) => partial.push(result),
-                _ => {
-                    results.push(result);
-                    0
-                }
-            };
-            machine.allocate_items(copied + 1).and_then(|()| machine.allocate(text)).is_some()
-                && (!reads_partial || machine.check_size(&machine.slots[slot].clone()).is_some())
+            let Value::List(results) = &mut machine.slots[slot] else { return false };
+            let copied = results.push(result);
+            let size = machine.slots[slot].size();
+            machine.allocate_items(copied + 1).and_then(|()| machine.check_size(size)).is_some()
         });
-        let list = self.slots.pop().filter(|_| reads_partial).unwrap_or_else(|| Value::list(results));
-        finished.and_then(|_| self.check_size(&list)).map_or(Value::Null, |()| list)
+        self.slots.pop().filter(|_| finished == Some(true)).unwrap_or_default()
     }
 
     /// `some` if `decisive` is true, `every` if it is false.

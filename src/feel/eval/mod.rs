@@ -64,7 +64,7 @@ impl<'a> Machine<'a> {
     #[inline]
     pub(super) fn run(&mut self, root: &Node) -> Result<Value, LimitError> {
         let value = if root.height <= LOW_TREE { self.eval(root) } else { self.eval_on_enough_stack(root) };
-        self.check_size(&value);
+        self.check_size(value.size());
         self.stopped.take().map_or(Ok(value), Err)
     }
 
@@ -130,7 +130,7 @@ impl<'a> Machine<'a> {
             Op::InWithPlaceholder(conditions) => self.membership(&operands[0], &operands[1..], Some(conditions)),
             Op::InstanceOf(kind) => self.instance_of(&operands[0], kind),
             Op::If => self.conditional(operands),
-            Op::For { reads_partial } => self.for_loop(operands, *reads_partial),
+            Op::For => self.for_loop(operands),
             Op::Some => self.quantified(operands, true),
             Op::Every => self.quantified(operands, false),
             Op::List => self.list_literal(operands),

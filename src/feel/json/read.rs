@@ -8,7 +8,7 @@ use super::{
 };
 use crate::feel::{
     Context, List, Number, Text, Value,
-    value::{distinct_fields, unescape},
+    value::{Escapes, distinct_fields, unescape},
 };
 
 /// What we wrote ourselves may wrap the deepest value in a few more levels.
@@ -30,7 +30,7 @@ impl Document {
     fn key(&self, entry: &Entry) -> Cow<'_, str> {
         let start = entry.key_start as usize;
         match entry.key_length {
-            ENCODED_KEY => unescape(&self.text()[start..index::string_end(&self.text, start)]).into(),
+            ENCODED_KEY => unescape(&self.text()[start..index::string_end(&self.text, start)], Escapes::Json).into(),
             length => self.text()[start..start + usize::from(length)].into(),
         }
     }
@@ -121,7 +121,7 @@ impl Json {
     fn decode(&self, at: u32, entry: &Entry) -> Value {
         let text = self.document.slice(entry);
         match text.as_bytes().first() {
-            Some(b'"') if entry.escaped => Value::text(&unescape(&text[1..text.len() - 1])),
+            Some(b'"') if entry.escaped => Value::text(&unescape(&text[1..text.len() - 1], Escapes::Json)),
             Some(b'"') => Value::text(&text[1..text.len() - 1]),
             Some(b'{') => Value::Context(Context::from_json(self.part(at))),
             Some(b'[') => Value::List(List::from_json(self.part(at))),

@@ -235,7 +235,10 @@ impl Number {
     }
 
     pub(crate) fn is_whole(&self) -> bool {
-        self.is_zero() || self.widen().trimmed().exponent >= self.tail().len() as i32
+        match &self.0 {
+            Repr::Small { .. } => self.to_i64().is_some(),
+            Repr::Wide(wide) => wide.parts.exponent >= wide.tail.len() as i32,
+        }
     }
 
     pub(crate) fn sqrt(&self) -> Option<Self> {

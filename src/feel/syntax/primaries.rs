@@ -8,7 +8,7 @@ use crate::{
         Number, Text, Value,
         tree::{Lambda, Node, Op},
         types::{SIMPLE_TYPES, Type},
-        value::unescape,
+        value::{Escapes, unescape},
     },
     files::nearest,
 };
@@ -44,7 +44,7 @@ impl Builder<'_> {
 
     fn string(&self, pair: &Pair) -> String {
         let whole = span(pair);
-        unescape(&self.source[whole.start + 1..whole.end - 1])
+        unescape(&self.source[whole.start + 1..whole.end - 1], Escapes::Feel)
     }
 
     fn bracketed(&mut self, mut parts: Parts) -> Parsed {
@@ -117,7 +117,7 @@ impl Builder<'_> {
         let op = match quantifier.as_ref().map(Pair::as_str) {
             Some("some") => Op::Some,
             Some(_) => Op::Every,
-            None => Op::For { reads_partial: operands.iter().chain([&body]).any(|operand| operand.reads_slot(first)) },
+            None => Op::For,
         };
         operands.push(body);
         self.node(op, operands, parts.opening())

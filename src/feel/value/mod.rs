@@ -17,7 +17,7 @@ pub(crate) use compare::{Comparison, all, any};
 pub(crate) use range::Endpoint;
 pub use range::Range;
 pub use text::SharedText;
-pub(crate) use text::unescape;
+pub(crate) use text::{Escapes, unescape};
 
 /// An immutable FEEL value. A clone never copies more than the value's own few bytes.
 #[derive(Clone, Default)]

@@ -54,11 +54,18 @@ impl fmt::Display for SharedText {
     }
 }
 
-/// Decodes the inside of a JSON or FEEL string. An unknown escape stays as it is, so `"\d+"` is a pattern.
-pub(crate) fn unescape(mut text: &str) -> String {
+/// Whose escapes a string literal uses.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Escapes {
+    Json,
+    Feel,
+}
+
+/// Decodes the inside of a string literal. An unknown escape stays as it is, so FEEL's `"\b\d+"` is a pattern.
+pub(crate) fn unescape(mut text: &str, escapes: Escapes) -> String {
     let mut out = String::with_capacity(text.len());
     while let Some((plain, escape)) = text.split_once('\\') {
-        let (decoded, length) = decode_escape(escape).unwrap_or(('\\', 0));
+        let (decoded, length) = decode_escape(escape, escapes).unwrap_or(('\\', 0));
         out.push_str(plain);
         out.push(decoded);
         text = &escape[length..];
@@ -67,13 +74,14 @@ pub(crate) fn unescape(mut text: &str) -> String {
 }
 
 /// The character that the text after a backslash stands for, and how many bytes spell it.
-fn decode_escape(escape: &str) -> Option<(char, usize)> {
+fn decode_escape(escape: &str, escapes: Escapes) -> Option<(char, usize)> {
     let hex = |from: usize, digits: usize| {
         let digits = escape.get(from..from + digits).filter(|digits| !digits.starts_with('+'))?;
         u32::from_str_radix(digits, 16).ok()
     };
     let character = |code| char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
     Some(match escape.chars().next()? {
+        '/' | 'b' | 'f' if escapes == Escapes::Feel => return None,
         same @ ('"' | '\'' | '\\' | '/') => (same, 1),
         'n' => ('\n', 1),
         'r' => ('\r', 1),
