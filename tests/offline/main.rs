@@ -3,6 +3,7 @@
 mod batching;
 mod correlation;
 mod indexes;
+mod models;
 mod run;
 mod support;
 mod why;

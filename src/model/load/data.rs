@@ -98,6 +98,9 @@ impl<'a> Loader<'_, 'a> {
         if is_drawn_only && transformation.is_none() {
             return Ok(None);
         }
+        if xml::value(target, "name") == Some(PLACEHOLDER) {
+            return Err(reader.refuse(association, "its target has no name", "let it end at a named `dataInput`"));
+        }
         if sources.iter().chain([&target]).any(|end| bpmn_name(*end) == "dataStoreReference") {
             return Err(reader.refuse(
                 association,

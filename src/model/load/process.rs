@@ -117,7 +117,7 @@ impl<'a> Loader<'_, 'a> {
         let mappings = self.mappings(node, element);
         if is_activity(node) {
             element.multi_instance = self.multi_instance(node)?.map(Box::new);
-            if matches!(element.kind, Kind::Job(_) | Kind::Receive(_)) {
+            if !matches!(bpmn_name(node), "subProcess" | "callActivity") {
                 element.deadline = self.settings.take_duration(self.reader, node, "deadline")?;
             }
         }

@@ -21,7 +21,7 @@ const SETTINGS: [(&str, &str); 9] = [
     ("ttl", ON_MESSAGE_EVENT),
     ("replyTo", "a message throw or end event, or a send task, that names a message and is not a job"),
     ("isolated", "a sub-process"),
-    ("deadline", "a task that waits"),
+    ("deadline", "a task"),
 ];
 
 /// The settings of a whole file that no element has taken yet, ordered by the position of their element.

@@ -1,0 +1,61 @@
+use super::*;
+
+fn warnings(text: &str) -> Vec<String> {
+    model::warnings(&load(text), &["p", "billing"].into())
+        .iter()
+        .map(|warning| format!("{warning} {:?}", warning.help))
+        .collect()
+}
+
+fn of_wait(tags: &str, filters: &str) -> Vec<String> {
+    warnings(&xml(tags, &format!(r#"<receiveTask id="t" messageRef="m" {filters}/>{}"#, flow("s", "t")), ""))
+}
+
+#[test]
+fn likely_mistakes_in_filters_are_named() {
+    for (tags, filters, words) in [
+        ("", r#"c:tagFilter="id""#, "no instance of the process ever has a tag"),
+        (
+            r#"c:tags='"Order " + id'"#,
+            r#"c:tagFilter='"order" + id'"#,
+            r#"has "order" where the instances' tags have "Order ""#,
+        ),
+        ("", r#"c:payloadFilter="amount > 0" c:dataFilter="amount >= total""#, "write `payload.amount`"),
+        ("", r#"c:dataFilter="id = id""#, "write `payload.id`"),
+        ("", r#"c:payloadFilter='"status = 1"'"#, "nothing passes"),
+        ("", r#"c:payloadFilter="M.status = 1""#, "write `status`"),
+    ] {
+        let found = of_wait(tags, filters);
+        assert!(
+            found.len() == 1 && found[0].starts_with("test.bpmn:3: `t`: ") && found[0].contains(words),
+            "{filters}: {found:?}"
+        );
+    }
+}
+
+#[test]
+fn unreachable_elements_and_missing_processes_are_named() {
+    let body = format!(
+        "<subProcess id=\"lost\"><startEvent id=\"u\"/></subProcess>\n<callActivity id=\"c\" calledElement=\"biling\"/>{}",
+        flow("s", "c")
+    );
+    let found = warnings(&xml("", &body, ""));
+    assert!(
+        found.len() == 2 && found[0].contains(":3: `lost`: no path") && found[1].contains("did you mean `billing`?"),
+        "{found:?}"
+    );
+}
+
+#[test]
+fn sound_models_get_no_warning() {
+    let none = Vec::<String>::new();
+    assert_eq!(
+        of_wait(
+            r#"c:tags="id""#,
+            r#"c:tagFilter="id" c:payloadFilter="n > 0" c:dataFilter="id != 1 and n = payload.n""#
+        ),
+        none
+    );
+    assert_eq!(warnings(&example("order")), none);
+    assert_eq!(warnings(&example("job-posting")), none);
+}
