@@ -42,6 +42,7 @@ pub enum Index {
     /// The public set `tag:<tag>`. Its entries are `Entry(instance, 0, 0)`, and it is always read whole.
     Tag(Text),
     /// The public sorted set `schedule`, of `Entry(due, timer, instance)`; the score is `due`, so below 2^53.
+    /// A timer is in it at most once, and is removed with the `due` that it has; so is a hold in `holds`.
     Schedule,
     /// The public sorted set `holds`, of `Entry(since, hold, instance)`; the score is `since`, so below 2^53.
     Holds,

@@ -3,9 +3,14 @@
 
 mod data;
 mod fence;
+pub mod file;
+mod location;
 mod memory;
+mod ordered;
+pub mod redis;
 
 pub use data::*;
+pub use location::Location;
 pub use memory::{Contents, Memory};
 
 use std::time::Duration;
@@ -27,6 +32,19 @@ pub enum Fault {
     #[error("{0}")]
     Unusable(String),
 }
+
+/// Refuses what a later release wrote.
+fn check_format(found: u64) -> Result<(), Fault> {
+    if found <= FORMAT.into() {
+        return Ok(());
+    }
+    Err(Fault::Unusable(format!(
+        "the store has format {found}, and this correlay knows formats up to {FORMAT}: run a newer correlay"
+    )))
+}
+
+/// Takes the pieces of a scan.
+type Visit<'a> = &'a mut dyn FnMut(Writes) -> Result<(), Fault>;
 
 /// Reads committed state. Anyone may, with or without the lease.
 pub trait Reader: Send {

@@ -1,0 +1,70 @@
+//! Opens the partitions of a durable store.
+
+use super::{Fault, Reader, Store, Writes, file, redis};
+use std::{fmt, path::PathBuf};
+
+/// Where a namespace's state is kept. It prints without its password.
+#[derive(Clone)]
+pub enum Location {
+    Redis(redis::Namespace),
+    File(file::Folder),
+}
+
+impl Location {
+    /// Reads the URL; nothing connects yet.
+    pub fn redis(url: &str, namespace: &str, options: redis::Options) -> Result<Self, Fault> {
+        redis::Namespace::new(url, namespace, options).map(Self::Redis)
+    }
+
+    /// Clones share the open files, so a process makes one and clones it.
+    pub fn file(folder: impl Into<PathBuf>) -> Self {
+        Self::File(file::Folder::new(folder.into()))
+    }
+
+    /// Refuses a store that could lose what it has acknowledged.
+    pub fn writer(&self, partition: u32) -> Result<Box<dyn Store>, Fault> {
+        Ok(match self {
+            Self::Redis(namespace) => Box::new(namespace.open(partition, redis::Role::Writer)?),
+            Self::File(folder) => Box::new(folder.open(partition)?),
+        })
+    }
+
+    pub fn reader(&self, partition: u32) -> Result<Box<dyn Reader>, Fault> {
+        Ok(match self {
+            Self::Redis(namespace) => Box::new(namespace.open(partition, redis::Role::Reader)?),
+            Self::File(folder) => Box::new(folder.open(partition)?),
+        })
+    }
+
+    /// Hands every record and index entry of a stopped partition to `visit`, in pieces, as the writes that would
+    /// restore them. One may come twice. Counters and the journal come from a [`Reader`].
+    pub fn scan(&self, partition: u32, mut visit: impl FnMut(Writes) -> Result<(), Fault>) -> Result<(), Fault> {
+        match self {
+            Self::Redis(namespace) => namespace.open(partition, redis::Role::Reader)?.scan(&mut visit),
+            Self::File(folder) => folder.open(partition)?.scan(&mut visit),
+        }
+    }
+
+    /// Removes all that a stopped partition holds, its lease too. A namespace is gone once each partition is.
+    pub fn erase(&self, partition: u32) -> Result<(), Fault> {
+        match self {
+            Self::Redis(namespace) => namespace.open(partition, redis::Role::Reader)?.erase(),
+            Self::File(folder) => folder.open(partition)?.erase(),
+        }
+    }
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Redis(namespace) => namespace.fmt(f),
+            Self::File(folder) => folder.fmt(f),
+        }
+    }
+}
+
+impl fmt::Debug for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
