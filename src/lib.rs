@@ -1,5 +1,6 @@
 //! Correlay, a message-broker driven event correlator. `docs/architecture.md` explains the layers.
 
+pub mod amqp;
 pub mod cli;
 pub mod correlate;
 pub mod draw;
@@ -11,6 +12,7 @@ pub mod inspect;
 pub mod message;
 pub mod model;
 pub mod partition;
+pub mod runtime;
 pub mod scenario;
 pub mod sources;
 pub mod state;

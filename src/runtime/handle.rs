@@ -1,0 +1,271 @@
+//! How other threads reach a writer.
+
+use super::{Role, Status, records::Record};
+use crate::{
+    feel::Text,
+    partition::{Catalog, Input, Partition, Reply, Settings},
+    store::{Fault, Reader},
+};
+use bytes::Bytes;
+use crossbeam_channel::{Receiver, Sender};
+use serde::{Deserialize, Serialize};
+use std::{
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+
+/// The most that submissions hold while they wait, in KiB. Each input counts as its body and 1 KiB more.
+const ROOM_KIB: u32 = 128 << 10;
+
+/// Inputs that are applied in order, with nothing else between them. They may take several commits.
+#[derive(Debug, Default)]
+pub struct Submission {
+    pub inputs: Vec<Input>,
+    /// A name and a value, stored in each of those commits with how many of the inputs are consumed so far.
+    pub checkpoint: Option<(Text, Bytes)>,
+    /// If given, the submission is refused unless this is still [`Handle::term`].
+    pub term: Option<u64>,
+}
+
+impl From<Vec<Input>> for Submission {
+    fn from(inputs: Vec<Input>) -> Self {
+        Self { inputs, ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Checkpoint {
+    pub value: Bytes,
+    pub consumed: usize,
+}
+
+/// After any of these but `InDoubt`, nothing of the submission has taken effect or will.
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub enum SubmitError {
+    #[error("too much is waiting to be committed; try again shortly")]
+    Overloaded,
+    #[error("this worker stands by; the owner is {}", .owner.as_deref().unwrap_or("not yet known"))]
+    Standby { owner: Option<String> },
+    #[error("the lease has changed hands since this was prepared")]
+    Stale,
+    #[error("intake is paused")]
+    Paused,
+    #[error("{0}")]
+    Unavailable(String),
+    #[error("the server is stopping")]
+    Stopping,
+    #[error("the worker stopped or lost its lease while committing, so this may or may not have taken effect")]
+    InDoubt,
+}
+
+pub(super) type Outcome = Result<Vec<Reply>, SubmitError>;
+
+/// A change to the runtime's own records that comes with a request.
+pub(super) enum Note {
+    Checkpoint(Text, Bytes),
+    DeleteCheckpoint(Text),
+    Pause(bool),
+}
+
+pub(super) struct Request {
+    pub inputs: Vec<Input>,
+    pub note: Option<Note>,
+    pub term: Option<u64>,
+    pub received: Instant,
+    pub answer: oneshot::Sender<Outcome>,
+    pub room: OwnedSemaphorePermit,
+}
+
+impl Request {
+    pub fn refuse(self, error: SubmitError) {
+        // The caller may have gone away.
+        let _ = self.answer.send(Err(error));
+    }
+}
+
+/// Opens a connection that reads the writer's partition.
+pub type OpenReader = Box<dyn Fn() -> Result<Box<dyn Reader>, Fault> + Send + Sync>;
+
+/// Reaches one writer. It is made first, and given to [`super::Writer::new`].
+#[derive(Clone)]
+pub struct Handle(Arc<Shared>);
+
+struct Shared {
+    requests: mpsc::UnboundedSender<Request>,
+    room: Arc<Semaphore>,
+    bell: (Sender<()>, Receiver<()>),
+    status: Mutex<Status>,
+    catalog: Mutex<Option<Arc<Catalog>>>,
+    open_reader: OpenReader,
+    stopping: watch::Sender<bool>,
+    stop_signal: (Mutex<()>, Condvar),
+}
+
+/// The writer's end of the queue of submissions.
+pub struct Requests(pub(super) mpsc::UnboundedReceiver<Request>);
+
+impl Handle {
+    pub fn new(open_reader: OpenReader) -> (Self, Requests) {
+        let (sender, receiver) = mpsc::unbounded_channel();
+        let shared = Shared {
+            requests: sender,
+            room: Arc::new(Semaphore::new(ROOM_KIB as usize)),
+            bell: crossbeam_channel::bounded(1),
+            status: Mutex::default(),
+            catalog: Mutex::default(),
+            open_reader,
+            stopping: watch::Sender::new(false),
+            stop_signal: Default::default(),
+        };
+        (Self(Arc::new(shared)), Requests(receiver))
+    }
+
+    /// Gives a reply for each input, once all are committed. It blocks, so it is not for async code.
+    pub fn submit(&self, submission: Submission) -> Result<Vec<Reply>, SubmitError> {
+        self.enqueue(submission)?.blocking_recv().unwrap_or(Err(SubmitError::InDoubt))
+    }
+
+    /// Queues the submission at once. Dropping the future does not take it back.
+    pub fn submit_async(&self, submission: Submission) -> impl Future<Output = Outcome> + Send + use<> {
+        answered(self.enqueue(submission))
+    }
+
+    /// What was last committed under this name. Read [`Self::term`] first and give it with the next submission: that
+    /// is then refused if any other commit has touched the checkpoint, or still can.
+    pub fn checkpoint(&self, name: &str) -> Result<Option<Checkpoint>, Fault> {
+        Record::Checkpoint(name).read(&mut *self.reader()?)
+    }
+
+    /// Blocks until it is committed.
+    pub fn delete_checkpoint(&self, name: &str, term: Option<u64>) -> Result<(), SubmitError> {
+        let answer = self.request(Vec::new(), Some(Note::DeleteCheckpoint(name.into())), term)?;
+        answer.blocking_recv().unwrap_or(Err(SubmitError::InDoubt)).map(drop)
+    }
+
+    /// Pauses or resumes intake, for whichever worker holds the lease, across restarts. While it is paused, the
+    /// broker's queues are left alone and only commands are taken.
+    pub async fn set_paused(&self, paused: bool) -> Result<(), SubmitError> {
+        answered(self.request(Vec::new(), Some(Note::Pause(paused)), None)).await.map(drop)
+    }
+
+    /// `None` unless this worker holds the lease. The number grows whenever it takes the lease anew.
+    pub fn term(&self) -> Option<u64> {
+        match self.lock_status().role {
+            Role::Owner { term } => Some(term),
+            _ => None,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        self.lock_status().clone()
+    }
+
+    /// What is deployed. A worker that stands by reads it from the store, and so blocks.
+    pub fn catalog(&self) -> Result<Arc<Catalog>, Fault> {
+        let known = lock(&self.0.catalog).clone();
+        known.map_or_else(|| Ok(Partition::open(&mut *self.reader()?, Settings::default())?.catalog()), Ok)
+    }
+
+    /// Opens a new connection: keep it for further reads.
+    pub fn reader(&self) -> Result<Box<dyn Reader>, Fault> {
+        (self.0.open_reader)()
+    }
+
+    /// Asks the writer to stop cleanly. It does not wait.
+    pub fn stop(&self) {
+        let (mutex, signal) = &self.0.stop_signal;
+        let _guard = lock(mutex);
+        self.0.stopping.send_replace(true);
+        signal.notify_all();
+        self.wake();
+    }
+
+    pub fn is_stopping(&self) -> bool {
+        *self.0.stopping.borrow()
+    }
+
+    /// Ends when the writer is asked to stop, or has ended by a fault.
+    pub async fn stopping(&self) {
+        // The sender lives as long as `self`, so this cannot fail.
+        let _ = self.0.stopping.subscribe().wait_for(|stopping| *stopping).await;
+    }
+
+    /// Sleeps for `time`, or until [`Self::stopping`] would end; says whether it would.
+    pub fn wait_for_stop(&self, time: Duration) -> bool {
+        let (mutex, signal) = &self.0.stop_signal;
+        drop(signal.wait_timeout_while(lock(mutex), time, |()| !self.is_stopping()));
+        self.is_stopping()
+    }
+
+    /// Makes the writer look for work.
+    pub fn wake(&self) {
+        // A full channel means that it will already.
+        let _ = self.0.bell.0.try_send(());
+    }
+
+    pub(super) fn sleep(&self, time: Duration) {
+        let _ = self.0.bell.1.recv_timeout(time);
+    }
+
+    pub(super) fn lock_status(&self) -> MutexGuard<'_, Status> {
+        lock(&self.0.status)
+    }
+
+    pub(super) fn set_catalog(&self, catalog: Option<Arc<Catalog>>) {
+        *lock(&self.0.catalog) = catalog;
+    }
+
+    /// Why nothing can be submitted now, if that is so.
+    pub(super) fn refusal(&self) -> Option<SubmitError> {
+        if self.is_stopping() {
+            return Some(SubmitError::Stopping);
+        }
+        let status = self.lock_status();
+        match (&status.store_trouble, &status.role) {
+            (Some(trouble), _) => Some(SubmitError::Unavailable(trouble.clone())),
+            (None, Role::Standby { owner }) => Some(SubmitError::Standby { owner: owner.clone() }),
+            (None, _) => None,
+        }
+    }
+
+    fn enqueue(&self, submission: Submission) -> Result<oneshot::Receiver<Outcome>, SubmitError> {
+        let note = submission.checkpoint.map(|(name, value)| Note::Checkpoint(name, value));
+        self.request(submission.inputs, note, submission.term)
+    }
+
+    fn request(
+        &self,
+        inputs: Vec<Input>,
+        note: Option<Note>,
+        term: Option<u64>,
+    ) -> Result<oneshot::Receiver<Outcome>, SubmitError> {
+        if let Some(refusal) = self.refusal() {
+            return Err(refusal);
+        }
+        let kib: usize = inputs.iter().map(|input| 1 + (size(input) >> 10)).sum();
+        let room = self.0.room.clone().try_acquire_many_owned(kib.clamp(1, ROOM_KIB as usize) as u32);
+        let (answer, answered) = oneshot::channel();
+        let room = room.map_err(|_| SubmitError::Overloaded)?;
+        let request = Request { inputs, note, term, received: Instant::now(), answer, room };
+        self.0.requests.send(request).map_err(|_| SubmitError::Stopping)?;
+        self.wake();
+        Ok(answered)
+    }
+}
+
+async fn answered(answer: Result<oneshot::Receiver<Outcome>, SubmitError>) -> Outcome {
+    answer?.await.unwrap_or(Err(SubmitError::InDoubt))
+}
+
+/// The bytes that an input brings with it.
+pub(super) fn size(input: &Input) -> usize {
+    match input {
+        Input::Command(crate::partition::Command::Deploy { files, .. }) => files.iter().map(|f| f.text.len()).sum(),
+        _ => super::pending::message_of(input).map_or(0, |message| message.body().len()),
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
