@@ -62,8 +62,8 @@ impl Type {
         if self.fits(value) {
             return Some(value.clone());
         }
-        let converted = match value.as_list() {
-            Some([item]) => item.clone(),
+        let converted = match value {
+            Value::List(list) if list.len() == 1 => list.get(0)?,
             _ => Value::list(vec![value.clone()]),
         };
         self.fits(&converted).then_some(converted)

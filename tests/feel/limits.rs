@@ -109,6 +109,21 @@ fn work_and_memory_are_bounded() {
     );
 }
 
+/// A scan of the fields for each item, or a reason that writes out the object, would take hours.
+#[test]
+fn a_wide_object_does_not_slow_each_item() {
+    let fields: String = (0..50_000).map(|n| format!(r#""field{n}": {n}, "#)).collect();
+    let payload =
+        format!(r#"{{"most": 0, "m\u006fst": 7, {fields}"wide": {{{fields}"a": 1}}, "items": {:?}}}"#, [1; 50_000]);
+    check(
+        &json(&payload),
+        &[
+            ("every i in items satisfies i < most and wide.field9 = 9 and absent = null", "true"),
+            ("some i in items satisfies i > wide", "null: cannot compare number 1 with a large context"),
+        ],
+    );
+}
+
 #[test]
 fn honest_work_on_a_large_payload_fits() {
     let items: Vec<String> = (1..=20_000).map(|n| format!(r#"{{"id": {n}, "group": {}}}"#, n % 7)).collect();
@@ -117,6 +132,7 @@ fn honest_work_on_a_large_payload_fits() {
         &[
             ("sum(for i in 1..count(items) return items[i].id)", "200010000"),
             ("count(distinct values(items))", "20000"),
+            (r#"every i in items satisfies matches(string(i.id), "^\w{1,255}$")"#, "true"),
             ("(for i in items return i.id + get or else(partial[-1], 0))[-1]", "200010000"),
             ("sort(items, function(a, b) a.id > b.id)[1].id", "20000"),
         ],

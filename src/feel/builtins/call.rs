@@ -45,9 +45,9 @@ impl<'a, 'm> Call<'a, 'm> {
 
     /// The argument, where a list of one item stands for that item.
     #[inline]
-    pub(super) fn single(&self, at: usize) -> &'a Value {
+    pub(super) fn single(&mut self, at: usize) -> &'a Value {
         match self.any(at) {
-            Value::List(list) if list.len() == 1 => &list.as_slice()[0],
+            Value::List(list) if list.len() == 1 => self.machine.items(list).map_or(&Value::Null, |items| &items[0]),
             value => value,
         }
     }
@@ -64,7 +64,8 @@ impl<'a, 'm> Call<'a, 'm> {
 
     #[inline]
     pub(super) fn text(&mut self, at: usize) -> Option<&'a str> {
-        self.as_text(self.single(at))
+        let value = self.single(at);
+        self.as_text(value)
     }
 
     #[inline]
@@ -101,7 +102,7 @@ impl<'a, 'm> Call<'a, 'm> {
     pub(super) fn list(&mut self, at: usize) -> Option<&'a [Value]> {
         match self.any(at) {
             Value::Null => self.needs("a list", &Value::Null),
-            Value::List(list) => self.machine.spend(list.len() as u64).map(|()| list.as_slice()),
+            Value::List(list) => self.machine.items(list),
             single => Some(std::slice::from_ref(single)),
         }
     }
@@ -119,7 +120,7 @@ impl<'a, 'm> Call<'a, 'm> {
         let entries = self.context(context)?.entries();
         for (name, value) in &entries {
             self.machine.spend(2 + name.len() as u64 / 16)?;
-            self.machine.spend_on_decoding(value);
+            self.machine.budget.decode(value);
         }
         Some(entries)
     }

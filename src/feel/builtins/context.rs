@@ -28,7 +28,8 @@ fn get_value(call: &mut Call) -> Option<Value> {
 }
 
 fn get_entries(call: &mut Call) -> Option<Value> {
-    let entries = call.entries(call.single(0))?;
+    let context = call.single(0);
+    let entries = call.entries(context)?;
     let pair =
         |(key, value): (Text, Value)| call.new_context([("key".into(), Value::text(&key)), ("value".into(), value)]);
     let pairs: Vec<Value> = entries.into_iter().map(pair).collect::<Option<_>>()?;
@@ -54,8 +55,8 @@ fn from_entries(call: &mut Call) -> Option<Value> {
 }
 
 fn put(call: &mut Call) -> Option<Value> {
-    let keys = keys(call)?;
-    put_at(call, call.single(0), &keys)
+    let (context, keys) = (call.single(0), keys(call)?);
+    put_at(call, context, &keys)
 }
 
 /// A context that is missing on the way is created.

@@ -137,11 +137,10 @@ fn repeated(call: &mut Call, times: usize) -> Option<Value> {
 }
 
 fn flatten(call: &mut Call, list: &[Value], flat: &mut Vec<Value>) -> Option<()> {
-    call.machine.spend(list.len() as u64)?;
     for item in list {
-        match item.as_list() {
-            Some(inner) => flatten(call, inner, flat)?,
-            None => flat.push(item.clone()),
+        match item {
+            Value::List(inner) => call.machine.items(inner).and_then(|inner| flatten(call, inner, flat))?,
+            _ => flat.push(item.clone()),
         }
     }
     Some(())

@@ -75,23 +75,34 @@ fn has_parity(call: &mut Call, parity: i64) -> Option<Value> {
     Some((modulo(call, number, &2.into())? == parity.into()).into())
 }
 
-fn numbers(call: &mut Call) -> Option<Vec<Number>> {
-    call.items()?.iter().map(|item| item.as_number().cloned().or_else(|| call.needs("numbers", item))).collect()
+fn numbers<'a>(call: &mut Call<'a, '_>) -> Option<Vec<&'a Number>> {
+    let items = call.items()?;
+    let mut numbers = Vec::with_capacity(items.len());
+    for item in items {
+        numbers.push(item.as_number().or_else(|| call.needs("numbers", item))?);
+    }
+    Some(numbers)
 }
 
-fn sorted_numbers(call: &mut Call) -> Option<Vec<Number>> {
+fn sorted_numbers<'a>(call: &mut Call<'a, '_>) -> Option<Vec<&'a Number>> {
     let mut numbers = numbers(call)?;
     call.machine.spend(numbers.len() as u64 * u64::from(numbers.len().max(1).ilog2()) / 4)?;
     numbers.sort_unstable();
     Some(numbers)
 }
 
-fn fold(call: &mut Call, operator: Operator, numbers: &[Number]) -> Option<Number> {
-    let (first, rest) = numbers.split_first()?;
-    rest.iter().try_fold(first.clone(), |result, number| call.machine.numbers(operator, &result, number))
+fn fold(call: &mut Call, operator: Operator, numbers: &[&Number]) -> Option<Number> {
+    let mut result = (*numbers.first()?).clone();
+    for number in &numbers[1..] {
+        result = match operator.on_words(&result, number) {
+            Some(small) => small,
+            None => call.machine.numbers(operator, &result, number)?,
+        };
+    }
+    Some(result)
 }
 
-fn mean(call: &mut Call, numbers: &[Number]) -> Option<Number> {
+fn mean(call: &mut Call, numbers: &[&Number]) -> Option<Number> {
     fold(call, Operator::Add, numbers)?.over(&(numbers.len() as i64).into())
 }
 
@@ -109,13 +120,16 @@ fn stddev(call: &mut Call) -> Option<Value> {
         let deviation = call.machine.numbers(Operator::Subtract, number, &mean)?;
         deviation.times(&deviation)
     };
-    let squares: Vec<Number> = numbers.iter().map(square).collect::<Option<_>>()?;
-    fold(call, Operator::Add, &squares)?.over(&(numbers.len() as i64 - 1).into())?.sqrt().map(Value::Number)
+    let squares: Vec<Number> = numbers.iter().copied().map(square).collect::<Option<_>>()?;
+    fold(call, Operator::Add, &squares.iter().collect::<Vec<_>>())?
+        .over(&(numbers.len() as i64 - 1).into())?
+        .sqrt()
+        .map(Value::Number)
 }
 
 fn mode(call: &mut Call) -> Option<Value> {
     let numbers = sorted_numbers(call)?;
-    let runs = || numbers.chunk_by(Number::eq);
+    let runs = || numbers.chunk_by(|a, b| a == b);
     let longest = runs().map(<[_]>::len).max();
     call.new_list(runs().filter(|run| Some(run.len()) == longest).map(|run| Value::Number(run[0].clone())))
 }

@@ -10,7 +10,10 @@ use std::{
 use fancy_regex::{Captures, Regex, RegexBuilder};
 
 use super::{Builtin, Call, builtin};
-use crate::feel::{LimitError, Value, limits::MAX_BACKTRACKS};
+use crate::feel::{
+    LimitError, Value,
+    limits::{MAX_BACKTRACKS, MAX_STEPS},
+};
 
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("matches", "input, pattern, flags?", |call| {
@@ -31,24 +34,33 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 ];
 
 const MAX_PATTERN_BYTES: usize = 16 * 1024;
-const MAX_PROGRAM_BYTES: usize = 4 << 20;
-const COMPILE_STEPS: u64 = 50_000;
+/// Sizes of a compiled pattern, each with the steps that it costs. One Unicode class repeated 200 times needs the second.
+const PROGRAM_SIZES: [(usize, u64); 2] = [(1 << 20, 50_000), (32 << 20, 1_000_000)];
 /// Steps for a search with a pattern that needs backtracking, and with any other.
 const BACKTRACKING_STEPS: u64 = 2_000;
 const SEARCH_STEPS: u64 = 4;
-/// More than one evaluation can pay to compile, so that none compiles a pattern again and again.
-const CACHED_PATTERNS: usize = 256;
+/// The cache holds more than one evaluation can pay to compile, so that none compiles a pattern again and again.
+const CACHED_STEPS: u64 = MAX_STEPS * 2;
 
 struct Pattern {
+    regex: Regex,
+    /// Whether the flag `q` made the pattern and its replacement plain text.
+    literal: bool,
+    compile_steps: u64,
+    search_steps: u64,
+}
+
+/// What compiling some text with some flags gave.
+struct Compiled {
     source: String,
     flags: String,
-    regex: Regex,
     steps: u64,
+    pattern: Result<Rc<Pattern>, String>,
 }
 
 thread_local! {
     /// Only saves time: an evaluation is charged the same whether or not its patterns are here.
-    static CACHE: RefCell<HashMap<u64, Rc<Pattern>>> = RefCell::default();
+    static CACHE: RefCell<HashMap<u64, Compiled>> = RefCell::default();
 }
 
 impl Pattern {
@@ -62,16 +74,20 @@ impl Pattern {
         let body = if flags.contains('q') { fancy_regex::escape(source).into() } else { translate(source, flags)? };
         let modes: String =
             "smi".chars().filter(|mode| flags.contains(*mode)).map(|mode| format!("(?{mode})")).collect();
-        let mut builder = RegexBuilder::new(&format!("{modes}{body}"));
-        let regex = builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(MAX_PROGRAM_BYTES).build();
+        let build = |(size, steps)| {
+            let mut builder = RegexBuilder::new(&format!("{modes}{body}"));
+            builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(size).build().map(|regex| (regex, steps))
+        };
+        let (regex, compile_steps) =
+            build(PROGRAM_SIZES[0]).or_else(|_| build(PROGRAM_SIZES[1])).map_err(|error| error.to_string())?;
         let linear = regex_syntax::ast::parse::Parser::new().parse(&body).is_ok();
-        let steps = if linear { SEARCH_STEPS } else { BACKTRACKING_STEPS };
-        Ok(Self { source: source.into(), flags: flags.into(), regex: regex.map_err(|error| error.to_string())?, steps })
+        let search_steps = if linear { SEARCH_STEPS } else { BACKTRACKING_STEPS };
+        Ok(Self { literal: flags.contains('q'), regex, compile_steps, search_steps })
     }
 
     /// Charges one search, and stops the evaluation if it backtracked past the limit.
     fn searched<T>(&self, call: &mut Call, result: fancy_regex::Result<T>) -> Option<T> {
-        call.machine.spend(self.steps)?;
+        call.machine.spend(self.search_steps)?;
         result.map_err(|_| call.machine.stop(LimitError::Backtracking)).ok()
     }
 }
@@ -82,26 +98,24 @@ fn pattern(call: &mut Call, flags: usize) -> Option<Rc<Pattern>> {
     let mut hasher = DefaultHasher::new();
     (source, flags).hash(&mut hasher);
     let key = hasher.finish();
+    call.machine.spend(SEARCH_STEPS)?;
+    let (steps, pattern) = CACHE.with_borrow_mut(|cache| {
+        if let Some(known) = cache.get(&key).filter(|known| known.source == source && known.flags == flags) {
+            return (known.steps, known.pattern.clone());
+        }
+        if cache.values().map(|known| known.steps).sum::<u64>() > CACHED_STEPS {
+            cache.clear();
+        }
+        let pattern = Pattern::compile(source, flags).map(Rc::new);
+        let steps = pattern.as_ref().map_or(PROGRAM_SIZES[1].1, |pattern| pattern.compile_steps);
+        cache.insert(key, Compiled { source: source.into(), flags: flags.into(), steps, pattern: pattern.clone() });
+        (steps, pattern)
+    });
     if !call.machine.patterns.contains(&key) {
-        call.machine.spend(COMPILE_STEPS)?;
+        call.machine.spend(steps)?;
         call.machine.patterns.push(key);
     }
-    let cached = CACHE.with_borrow(|cache| cache.get(&key).cloned());
-    if let Some(pattern) = cached.filter(|pattern| pattern.source == source && pattern.flags == flags) {
-        return Some(pattern);
-    }
-    match Pattern::compile(source, flags).map(Rc::new) {
-        Ok(pattern) => CACHE.with_borrow_mut(|cache| {
-            if cache.len() == CACHED_PATTERNS {
-                cache.clear();
-            }
-            cache.insert(key, pattern.clone());
-            Some(pattern)
-        }),
-        Err(problem) => {
-            call.machine.spend(COMPILE_STEPS).and_then(|()| call.fail(|| format!("cannot use the pattern: {problem}")))
-        }
-    }
+    pattern.map_or_else(|problem| call.fail(|| format!("cannot use the pattern: {problem}")), Some)
 }
 
 /// The Unicode blocks that `\p{IsName}` can name.
@@ -160,8 +174,7 @@ fn replace(call: &mut Call) -> Option<Value> {
         let mut rest = replacement;
         call.machine.spend(replacement.len() as u64 / 8)?;
         while !rest.is_empty() {
-            let piece =
-                if pattern.flags.contains('q') { std::mem::take(&mut rest) } else { next_piece(&mut rest, &groups) };
+            let piece = if pattern.literal { std::mem::take(&mut rest) } else { next_piece(&mut rest, &groups) };
             call.machine.allocate(piece.len())?;
             out += piece;
         }

@@ -11,6 +11,19 @@ const WIDE_STEPS: u64 = 10;
 const POWER_STEPS: u64 = 100;
 pub(in crate::feel) const SERIES_STEPS: u64 = 5_000;
 
+impl Operator {
+    /// The result, if it and both numbers fit a machine word.
+    #[inline(always)]
+    pub(in crate::feel) fn on_words(self, a: &Number, b: &Number) -> Option<Number> {
+        match self {
+            Self::Add => a.small_sum(b, 1),
+            Self::Subtract => a.small_sum(b, -1),
+            Self::Multiply => a.small_product(b),
+            _ => None,
+        }
+    }
+}
+
 impl Machine<'_> {
     #[inline(never)]
     pub(super) fn negate(&mut self, operand: &Node) -> Value {
@@ -20,23 +33,45 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn arithmetic(&mut self, operators: &[Operator], operands: &[Node]) -> Value {
-        let (left, right) = (self.operand(&operands[0]), self.operand(&operands[1]));
-        let mut result = self.apply(operators[0], &left, &right);
+        let ([before @ .., operator], [earlier @ .., right]) = (operators, operands) else { return Value::Null };
+        let (left, a) =
+            (&earlier[0], if before.is_empty() { self.fetch(&earlier[0]) } else { Some(self.chain(before, earlier)) });
+        let b = self.fetch(right);
+        let (a, b) = (self.view(left, &a), self.view(right, &b));
+        self.apply(*operator, a, b)
+    }
+
+    /// A longer chain is a loop, so that its length takes no stack.
+    fn chain(&mut self, operators: &[Operator], operands: &[Node]) -> Value {
+        let mut result = self.arithmetic(&operators[..1], &operands[..2]);
         for (operator, operand) in operators[1..].iter().zip(&operands[2..]) {
-            let right = self.operand(operand);
-            result = self.apply(*operator, &result, &right);
+            let fetched = self.fetch(operand);
+            let right = self.view(operand, &fetched);
+            result = self.apply(*operator, &result, right);
         }
         result
     }
 
-    #[inline]
-    pub(in crate::feel) fn apply(&mut self, operator: Operator, a: &Value, b: &Value) -> Value {
+    #[inline(always)]
+    fn apply(&mut self, operator: Operator, a: &Value, b: &Value) -> Value {
+        let small = match (operator, a, b) {
+            (_, Value::Number(a), Value::Number(b)) => operator.on_words(a, b),
+            (Operator::Add | Operator::Join, Value::Text(a), Value::Text(b)) => return self.join(a, b),
+            _ => None,
+        };
+        match small {
+            Some(number) => Value::Number(number),
+            None => self.apply_to_any(operator, a, b),
+        }
+    }
+
+    fn apply_to_any(&mut self, operator: Operator, a: &Value, b: &Value) -> Value {
         use Operator::*;
         let result = match (operator, a, b) {
             (_, Value::Number(a), Value::Number(b)) => self.numbers(operator, a, b).map(Value::Number),
-            (Add | Join, Value::Text(a), Value::Text(b)) => self.join(a, b),
-            (Join, Value::Text(a), Value::Number(_)) => b.to_tag().and_then(|b| self.join(a, &b)),
-            (Join, Value::Number(_), Value::Text(b)) => a.to_tag().and_then(|a| self.join(&a, b)),
+
+            (Join, Value::Text(a), Value::Number(_)) => b.to_tag().map(|b| self.join(a, &b)),
+            (Join, Value::Number(_), Value::Text(b)) => a.to_tag().map(|a| self.join(&a, b)),
             (Add | Join, ..) => shifted(a, b).or_else(|| shifted(b, a)),
             (Subtract, ..) => distance(a, b).or_else(|| shifted(a, &negated(b)?)),
             (Multiply, duration, Value::Number(factor)) | (Multiply, Value::Number(factor), duration) => {
@@ -50,9 +85,8 @@ impl Machine<'_> {
     }
 
     #[inline]
-    fn join(&mut self, a: &str, b: &str) -> Option<Value> {
-        self.allocate(a.len() + b.len())?;
-        Some(Value::Text(SharedText::joined(a, b)))
+    fn join(&mut self, a: &str, b: &str) -> Value {
+        if self.allocate(a.len() + b.len()).is_some() { Value::Text(SharedText::joined(a, b)) } else { Value::Null }
     }
 
     #[inline]

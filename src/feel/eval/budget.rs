@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::feel::{
-    LimitError, Value,
+    Context, LimitError, List, Value,
     limits::{MAX_BYTES, MAX_STEPS, MAX_VALUE_DEPTH},
     value::Size,
 };
@@ -18,18 +18,38 @@ impl Budget {
     pub const FULL: Self = Self { steps: MAX_STEPS, bytes: MAX_BYTES };
     /// For constants at load. What costs more is left to be evaluated when it is used.
     pub const FOLDING: Self = Self { steps: 200_000, bytes: 8 << 20 };
+
+    /// Charges text or a long number, which is copied out of JSON each time that it is read.
+    #[inline(always)]
+    pub(in crate::feel) fn decode(&mut self, value: &Value) {
+        match value {
+            Value::Text(text) => self.owe(text.len() as u64 / TEXT_PER_STEP),
+            Value::Number(number) => self.owe(number.weight() / STRUCTURE_PER_STEP),
+            _ => {}
+        }
+    }
+
+    /// Charges a look-up among many fields.
+    #[inline]
+    pub(super) fn search(&mut self, context: &Context) {
+        self.owe((context.search_length() / FIELDS_PER_STEP) as u64);
+    }
+
+    /// A charge without a check. If it empties the budget, the next `spend` stops the machine.
+    #[inline(always)]
+    fn owe(&mut self, steps: u64) {
+        self.steps = self.steps.saturating_sub(steps);
+    }
 }
 
+/// Fields that one step of a look-up passes.
+const FIELDS_PER_STEP: usize = 16;
 /// Bytes of text that one step scans or copies.
 const TEXT_PER_STEP: u64 = 64;
 /// Bytes of a list or context that one step compares or writes.
 const STRUCTURE_PER_STEP: u64 = 8;
 
 impl Machine<'_> {
-    pub(in crate::feel) fn budget(&self) -> Budget {
-        self.budget
-    }
-
     #[cold]
     pub(in crate::feel) fn stop(&mut self, error: LimitError) -> Value {
         self.stopped.get_or_insert(error);
@@ -68,6 +88,13 @@ impl Machine<'_> {
         self.spend(text.len() as u64 / TEXT_PER_STEP)
     }
 
+    /// The items of a list, at the price of decoding and visiting each.
+    #[inline]
+    pub(in crate::feel) fn items<'l>(&mut self, list: &'l List) -> Option<&'l [Value]> {
+        self.spend(list.len() as u64 + list.json().map_or(0, |json| json.as_str().len() as u64 / TEXT_PER_STEP))?;
+        Some(list.as_slice())
+    }
+
     /// Charges a visit to every part of the value.
     #[inline]
     pub(in crate::feel) fn spend_on_all_of(&mut self, value: &Value) -> Option<()> {
@@ -78,7 +105,7 @@ impl Machine<'_> {
     }
 
     /// Charges a comparison, which looks at no more than both values, and at nothing if their types differ.
-    #[inline]
+    #[inline(always)]
     pub(in crate::feel) fn spend_on_comparing(&mut self, a: &Value, b: &Value) -> Option<()> {
         match (a, b) {
             (Value::Text(a), Value::Text(b)) => self.spend(a.len().min(b.len()) as u64 / TEXT_PER_STEP),

@@ -2,12 +2,9 @@
 
 use super::Machine;
 use crate::feel::{
-    Date, DaysAndTime, Time, Value,
+    Date, DaysAndTime, List, Time, Value,
     tree::{Node, Op},
 };
-
-/// Fields that one step of a look-up passes.
-const FIELDS_PER_STEP: usize = 16;
 
 impl Machine<'_> {
     #[inline]
@@ -16,25 +13,15 @@ impl Machine<'_> {
         self.found(found, name)
     }
 
-    #[inline]
+    #[inline(always)]
     fn found(&mut self, found: Option<Value>, name: &str) -> Value {
         match found {
             None => self.null(|| format!("no field `{name}`")),
             Some(Value::Null) => self.null(|| format!("`{name}` is null")),
             Some(value) => {
-                self.spend_on_decoding(&value);
+                self.budget.decode(&value);
                 value
             }
-        }
-    }
-
-    /// Text and numbers are copied out of JSON each time that they are read.
-    #[inline]
-    pub(in crate::feel) fn spend_on_decoding(&mut self, value: &Value) {
-        match value {
-            Value::Text(text) => _ = self.spend_on_text(text),
-            Value::Number(number) if number.is_wide() => _ = self.spend_on_all_of(value),
-            _ => {}
         }
     }
 
@@ -42,9 +29,8 @@ impl Machine<'_> {
     #[inline]
     fn slot_field(&mut self, slot: usize, name: &str) -> Option<Value> {
         let Value::Context(context) = &self.slots[self.base + slot] else { return None };
-        let (found, width) = (context.get(name), context.width());
-        self.spend((width / FIELDS_PER_STEP) as u64)?;
-        found
+        self.budget.search(context);
+        context.get(name)
     }
 
     #[inline(never)]
@@ -56,28 +42,52 @@ impl Machine<'_> {
     }
 
     #[inline(never)]
-    pub(super) fn field(&mut self, owner: &Node, name: &str) -> Value {
+    pub(super) fn path(&mut self, owner: &Node, name: &str) -> Value {
+        let found = self.field(owner, name);
+        self.found(found, name)
+    }
+
+    #[inline(never)]
+    pub(super) fn field(&mut self, owner: &Node, name: &str) -> Option<Value> {
         if let Op::Slot(slot) = owner.op
-            && let found @ Some(_) = self.slot_field(slot, name)
+            && matches!(self.slots[self.base + slot], Value::Context(_))
         {
-            return self.found(found, name);
+            return self.slot_field(slot, name);
         }
-        let owner = self.operand(owner);
-        self.field_of(&owner, name)
+        let fetched = self.fetch(owner);
+        let owner = self.view(owner, &fetched);
+        self.part(owner, name)
     }
 
     pub(in crate::feel) fn field_of(&mut self, owner: &Value, name: &str) -> Value {
+        let found = self.part(owner, name);
+        self.found(found, name)
+    }
+
+    #[inline]
+    fn part(&mut self, owner: &Value, name: &str) -> Option<Value> {
         match owner {
             Value::Context(context) => {
-                let found = self.spend((context.width() / FIELDS_PER_STEP) as u64).and_then(|()| context.get(name));
-                self.found(found, name)
+                self.budget.search(context);
+                context.get(name)
             }
-            Value::List(list) if self.spend(list.len() as u64).is_some() => {
-                let fields = list.iter().map(|item| self.field_of(&item, name)).collect();
-                self.built(Value::list(fields))
-            }
-            _ => property(owner, name).unwrap_or_else(|| self.null(|| format!("{} has no `{name}`", owner.describe()))),
+            Value::List(list) => self.project(list, name),
+            _ => property(owner, name).or_else(|| Some(self.null(|| format!("{} has no `{name}`", owner.describe())))),
         }
+    }
+
+    /// The field of every item.
+    #[inline(never)]
+    fn project(&mut self, list: &List, name: &str) -> Option<Value> {
+        let (mut fields, mut item) = (Vec::with_capacity(list.len()), Value::Null);
+        for at in 0..list.len() {
+            self.spend(1)?;
+            list.load(at, &mut item);
+            let field = self.part(&item, name);
+            self.budget.decode(field.as_ref().unwrap_or(&Value::Null));
+            fields.push(field.unwrap_or_default());
+        }
+        Some(self.built(Value::list(fields)))
     }
 }
 

@@ -3,19 +3,21 @@
 use super::Machine;
 use crate::feel::{
     Value,
-    tree::Node,
+    tree::{Node, Op},
     types::Type,
     value::{Comparison, all, any},
 };
 
 impl Machine<'_> {
     #[inline(never)]
-    pub(super) fn comparison(&mut self, comparison: Comparison, left: &Node, right: &Node) -> Value {
-        let (left, right) = (self.operand(left), self.operand(right));
-        self.compare(comparison, &left, &right).into()
+    pub(super) fn comparison(&mut self, comparison: Comparison, left: &Node, right: &Node) -> Option<bool> {
+        let a = self.fetch(left);
+        let b = self.fetch(right);
+        let (a, b) = (self.view(left, &a), self.view(right, &b));
+        self.compare(comparison, a, b)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(in crate::feel) fn compare(&mut self, comparison: Comparison, a: &Value, b: &Value) -> Option<bool> {
         self.spend_on_comparing(a, b)?;
         comparison.test(a, b).or_else(|| self.incomparable(a, b))
@@ -33,6 +35,9 @@ impl Machine<'_> {
 
     #[inline]
     pub(super) fn truth(&mut self, node: &Node) -> Option<bool> {
+        if let (Op::Compare(comparison), [left, right], false) = (&node.op, &node.operands[..], self.explaining) {
+            return self.comparison(*comparison, left, right);
+        }
         match self.eval(node) {
             Value::Bool(truth) => Some(truth),
             other => self.null(|| format!("expected true or false, found {}", other.describe())).as_bool(),
@@ -48,7 +53,7 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn between(&mut self, operands: &[Node]) -> Value {
-        let (value, low, high) = (self.operand(&operands[0]), self.operand(&operands[1]), self.operand(&operands[2]));
+        let (value, low, high) = (self.eval(&operands[0]), self.eval(&operands[1]), self.eval(&operands[2]));
         let (above, below) =
             (self.compare(Comparison::AtLeast, &value, &low), self.compare(Comparison::AtMost, &value, &high));
         all([above, below]).into()
@@ -56,7 +61,7 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn conditional(&mut self, operands: &[Node]) -> Value {
-        let holds = self.eval(&operands[0]).is_true();
+        let holds = self.truth(&operands[0]) == Some(true);
         // A null condition takes the `else` branch, so it does not explain a null result.
         self.reason = None;
         self.eval(&operands[if holds { 1 } else { 2 }])
@@ -64,7 +69,7 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn instance_of(&mut self, operand: &Node, kind: &Type) -> Value {
-        let value = self.operand(operand);
+        let value = self.eval(operand);
         let affordable = !kind.is_deep() || self.spend_on_all_of(&value).is_some();
         (affordable && kind.has_instance(&value)).into()
     }
@@ -72,16 +77,18 @@ impl Machine<'_> {
     /// `in`. With `conditions`, the value is also in a slot, and the tests that read it there are conditions.
     #[inline(never)]
     pub(super) fn membership(&mut self, value: &Node, tests: &[Node], conditions: Option<&[bool]>) -> Value {
-        let (value, first) = (self.operand(value), self.slots.len());
+        let fetched = self.fetch(value);
+        let (value, first) = (self.view(value, &fetched), self.slots.len());
         if conditions.is_some() {
-            self.slots.push(value.clone().into_owned());
+            self.slots.push(value.clone());
         }
         let passed = any(tests.iter().enumerate().map(|(at, test)| {
             if conditions.is_some_and(|conditions| conditions[at]) {
                 return self.truth(test);
             }
-            let test = self.operand(test);
-            self.passes(&value, &test)
+            let fetched = self.fetch(test);
+            let test = self.view(test, &fetched);
+            self.passes(value, test)
         }));
         self.slots.truncate(first);
         passed.into()
@@ -90,8 +97,7 @@ impl Machine<'_> {
     #[inline]
     fn passes(&mut self, value: &Value, test: &Value) -> Option<bool> {
         let Value::List(list) = test else { return self.matches(value, test) };
-        self.spend(list.len() as u64)?;
-        let listed = list.as_slice().iter().any(|item| self.matches(value, item) == Some(true));
+        let listed = self.items(list)?.iter().any(|item| self.matches(value, item) == Some(true));
         Some(listed || (matches!(value, Value::List(_)) && self.compare(Comparison::Equal, value, test)?))
     }
 

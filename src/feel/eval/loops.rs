@@ -52,12 +52,13 @@ impl Domain {
     }
 
     #[inline]
-    fn get(&self, at: usize) -> Option<Value> {
+    fn load(&self, at: usize, place: &mut Value) {
         match self {
-            Self::List(list) => list.get(at),
+            Self::List(list) => list.load(at, place),
             Self::Run { first, step, dates, .. } => {
-                let point = first.plus(&(step * at as i64).into())?;
-                if *dates { Date::from_days(point.to_i64()?).map(Value::Date) } else { Some(Value::Number(point)) }
+                let point = first.plus(&(step * at as i64).into());
+                let date = |point: Number| Date::from_days(point.to_i64()?).map(Value::Date);
+                *place = if *dates { point.and_then(date) } else { point.map(Value::Number) }.unwrap_or_default();
             }
         }
     }
@@ -94,9 +95,8 @@ impl Machine<'_> {
         self.slots.push(Value::Null);
         let mut finished = Some(true);
         for at in 0..domain.len() {
-            let item = domain.get(at).unwrap_or_default();
-            self.spend_on_decoding(&item);
-            self.slots[slot] = item;
+            domain.load(at, &mut self.slots[slot]);
+            self.budget.decode(&self.slots[slot]);
             finished = match (self.spend(inner[0].cost), inner) {
                 (None, _) => None,
                 (_, [body]) => Some(visit(self, body)),
@@ -148,30 +148,36 @@ impl Machine<'_> {
             Value::Null => return self.null(|| "cannot filter null".into()),
             value => Domain::list(value),
         };
-        let mut kept = Vec::new();
+        if let Some(position @ Value::Number(_)) = condition.constant() {
+            return self.item(&list, position);
+        }
+        let (slot, mut kept, mut position) = (self.slots.len(), Vec::new(), None);
+        self.slots.push(Value::Null);
         // An empty list is asked once too, since `[][1]` is null and `[][true]` is empty.
         for at in 0..list.len().max(1) {
-            if self.spend(condition.cost).is_none() {
-                return Value::Null;
-            }
-            let item = list.get(at).unwrap_or_default();
-            self.spend_on_decoding(&item);
-            self.slots.push(item);
-            let verdict = self.eval(condition);
-            let item = self.slots.pop();
-            match verdict {
-                Value::Number(_) if at == 0 => return self.item(&list, &verdict),
-                Value::Bool(true) if at < list.len() => kept.extend(item),
-                _ => {}
+            list.load(at, &mut self.slots[slot]);
+            self.budget.decode(&self.slots[slot]);
+            match self.spend(condition.cost).map(|()| self.eval(condition)) {
+                Some(Value::Bool(true)) if at < list.len() => kept.push(self.slots[slot].clone()),
+                number @ Some(Value::Number(_)) if at == 0 => {
+                    position = number;
+                    break;
+                }
+                Some(_) => {}
+                None => break,
             }
         }
-        self.built(Value::list(kept))
+        self.slots.pop();
+        match position {
+            Some(position) => self.item(&list, &position),
+            None => self.built(Value::list(kept)),
+        }
     }
 
     fn item(&mut self, list: &List, position: &Value) -> Value {
         let item = position.as_i64().and_then(|position| list.get(index(position, list.len())?));
         let item = item.unwrap_or_else(|| self.null(|| format!("a list of {} has no item {position}", list.len())));
-        self.spend_on_decoding(&item);
+        self.budget.decode(&item);
         item
     }
 }

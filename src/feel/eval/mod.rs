@@ -7,8 +7,6 @@ mod function;
 mod logic;
 mod loops;
 
-use std::borrow::Cow;
-
 use super::{
     Context, Env, LimitError, Range, Scope, Text, Value,
     builtins::{Builtin, Call},
@@ -33,7 +31,7 @@ pub(super) struct Machine<'a> {
     /// Where the slots of the running function begin.
     base: usize,
     open_calls: usize,
-    budget: Budget,
+    pub(super) budget: Budget,
     /// Once set, the budget is empty, so every loop and call ends at once.
     stopped: Option<LimitError>,
     explaining: bool,
@@ -103,10 +101,28 @@ impl<'a> Machine<'a> {
         value
     }
 
-    /// Like `eval`, but borrows a constant.
-    #[inline]
-    fn operand<'n>(&mut self, node: &'n Node) -> Cow<'n, Value> {
-        node.constant().map_or_else(|| Cow::Owned(self.eval(node)), Cow::Borrowed)
+    /// The first half of reading an operand; `view` is the second. Most operands are constants, names or fields of
+    /// a loop's item, and moving their values through `eval` would cost more than finding them.
+    #[inline(always)]
+    fn fetch(&mut self, node: &Node) -> Option<Value> {
+        match &node.op {
+            Op::Constant(_) => None,
+            _ if self.explaining => Some(self.eval_explained(node)),
+            Op::Name(name) => self.scope.get(name),
+            Op::Field(name) => self.field(&node.operands[0], name),
+            _ => Some(self.dispatch(node)),
+        }
+    }
+
+    #[inline(always)]
+    fn view<'v>(&mut self, node: &'v Node, fetched: &'v Option<Value>) -> &'v Value {
+        match fetched {
+            Some(value) => {
+                self.budget.decode(value);
+                value
+            }
+            None => node.constant().unwrap_or(&Value::Null),
+        }
     }
 
     /// Every arm is a call, which keeps this frame, the one that recursion repeats, small.
@@ -118,11 +134,11 @@ impl<'a> Machine<'a> {
             Op::NameOrBuiltin(name, builtin) => self.scope.get(name).unwrap_or_else(|| Function::builtin(builtin)),
             Op::Slot(slot) => self.slots[self.base + slot].clone(),
             Op::ItemField(name, items) => self.item_field(name, items, &operands[0]),
-            Op::Field(name) => self.field(&operands[0], name),
+            Op::Field(name) => self.path(&operands[0], name),
             Op::Filter => self.filter(&operands[0], &operands[1]),
             Op::Negate => self.negate(&operands[0]),
             Op::Arithmetic(operators) => self.arithmetic(operators, operands),
-            Op::Compare(comparison) => self.comparison(*comparison, &operands[0], &operands[1]),
+            Op::Compare(comparison) => self.comparison(*comparison, &operands[0], &operands[1]).into(),
             Op::And => self.junction(operands, false),
             Op::Or => self.junction(operands, true),
             Op::Between => self.between(operands),

@@ -15,6 +15,7 @@ use serde_json::value::RawValue;
 
 use super::{Text, Value, limits::MAX_JSON_DEPTH};
 use index::Index;
+pub(crate) use read::MAX_SCANNED_FIELDS;
 pub(crate) use write::{quote, value as write_value};
 
 /// One valid JSON value, on one line. Clones share the text and its index.
@@ -28,10 +29,11 @@ pub struct Json {
 const ROOT: u32 = u32::MAX;
 
 struct Document {
-    /// Valid UTF-8 and valid JSON, with no line break and no white space around it.
+    /// Always UTF-8. Valid JSON on one line, unless a store damaged it.
     text: Bytes,
     /// Filled by the check of text from outside, and on the first read of text that we wrote.
     index: OnceLock<Index>,
+    wide_objects: OnceLock<Box<read::WideObjects>>,
 }
 
 /// Why some bytes are not acceptable JSON.
@@ -78,11 +80,16 @@ impl Json {
         if index.has_line_breaks || index.root.start > 0 {
             return Ok(Self::from_valid(index::compact(text)));
         }
-        Ok(Self { document: Arc::new(Document { text: bytes, index: index.into() }), entry: ROOT })
+        Ok(Self::new(bytes, index.into()))
     }
 
     fn from_valid(text: String) -> Self {
-        Self { document: Arc::new(Document { text: text.into(), index: OnceLock::new() }), entry: ROOT }
+        Self::new(text.into(), OnceLock::new())
+    }
+
+    /// The text must be UTF-8.
+    fn new(text: Bytes, index: OnceLock<Index>) -> Self {
+        Self { document: Arc::new(Document { text, index, wide_objects: OnceLock::new() }), entry: ROOT }
     }
 
     /// Dates, times and durations become ISO 8601 text. A list or context that came from JSON keeps its text.
@@ -98,16 +105,13 @@ impl Json {
     /// Text that we wrote ourselves: it is neither copied nor read until it is used. `None` if it is not UTF-8.
     pub fn stored(text: Bytes) -> Option<Self> {
         std::str::from_utf8(&text).ok()?;
-        Some(Self { document: Arc::new(Document { text, index: OnceLock::new() }), entry: ROOT })
+        Some(Self::new(text, OnceLock::new()))
     }
 
     pub fn list(items: impl IntoIterator<Item = Json>) -> Self {
-        let mut text = String::from("[");
-        for item in items {
-            text.push_str(if text.len() > 1 { "," } else { "" });
-            text.push_str(item.as_str());
-        }
-        Self::from_valid(text + "]")
+        let mut text = String::with_capacity(128);
+        write::list(&mut text, items, |out, json| out.push_str(json.as_str()));
+        Self::from_valid(text)
     }
 
     pub fn null() -> Self {

@@ -1,6 +1,6 @@
 //! Decoding single values of a document through its index.
 
-use std::{borrow::Cow, ops::Range};
+use std::{borrow::Cow, collections::HashMap, ops::Range, sync::Arc};
 
 use super::{
     Document, Json,
@@ -14,8 +14,27 @@ use crate::feel::{
 /// What we wrote ourselves may wrap the deepest value in a few more levels.
 pub(super) const MAX_STORED_DEPTH: usize = 250;
 
+/// In a wider object a field is found by its hash, so that no payload can make every look-up slow.
+pub(crate) const MAX_SCANNED_FIELDS: usize = 256;
+
+/// For each wide object, by where it starts, the position of each field.
+pub(super) type WideObjects = HashMap<u32, HashMap<Text, usize>>;
+
 impl Document {
-    /// Text that cannot be indexed, which takes 4 GiB or more levels than evaluation lets through, reads as null.
+    #[cold]
+    fn wide_objects(&self) -> &WideObjects {
+        let Index { root, entries, .. } = self.index();
+        let is_wide =
+            |entry: &&Entry| entry.children as usize > MAX_SCANNED_FIELDS && self.slice(entry).starts_with('{');
+        let positions = |object: &Entry| {
+            let fields = &entries[object.first_child as usize..][..object.children as usize];
+            (object.start, fields.iter().map(|field| Text::from(self.key(field))).zip(0..).collect())
+        };
+        self.wide_objects
+            .get_or_init(|| Box::new(entries.iter().chain([root]).filter(is_wide).map(positions).collect()))
+    }
+
+    /// Stored text that was damaged, and so cannot be indexed, reads as null.
     #[inline]
     fn index(&self) -> &Index {
         let unreadable = |_| Index { root: Entry::default(), entries: Vec::new(), has_line_breaks: false };
@@ -38,7 +57,10 @@ impl Document {
     #[inline]
     fn has_key(&self, entry: &Entry, name: &str) -> bool {
         if entry.key_length == ENCODED_KEY {
-            return self.key(entry) == name;
+            // An escape spells a byte in at most six, so a much longer key need not be decoded.
+            let start = entry.key_start as usize;
+            let reach = self.text.len().min(start + 6 * name.len() + 1);
+            return index::string_end(&self.text[..reach], start) < reach && self.key(entry) == name;
         }
         // Keys are short and mostly differ early, where a loop beats a call to `memcmp`.
         usize::from(entry.key_length) == name.len()
@@ -53,7 +75,6 @@ impl Json {
     }
 
     /// One field of an object. Of two fields with one name, the later counts.
-    #[inline]
     pub fn field(&self, name: &str) -> Option<Value> {
         let (document, index) = (&*self.document, self.document.index());
         let place = index.entries.get(self.entry as usize).unwrap_or(&index.root);
@@ -61,7 +82,10 @@ impl Json {
             return None;
         }
         let fields = &index.entries[place.first_child as usize..][..place.children as usize];
-        let at = fields.iter().rposition(|field| document.has_key(field, name))?;
+        let at = match fields.len() {
+            ..=MAX_SCANNED_FIELDS => fields.iter().rposition(|field| document.has_key(field, name))?,
+            _ => *document.wide_objects().get(&place.start)?.get(name)?,
+        };
         Some(self.decode(place.first_child + at as u32, &fields[at]))
     }
 
@@ -100,6 +124,19 @@ impl Json {
         Some(self.decode(at, &self.document.index().entries[at as usize]))
     }
 
+    /// Makes `view`, if it is part of the same document, the object at this position. Gives whether it did.
+    #[inline]
+    pub(crate) fn move_to_item(&self, position: usize, view: &mut Self) -> bool {
+        let Some(at) = self.children().nth(position).filter(|_| Arc::ptr_eq(&self.document, &view.document)) else {
+            return false;
+        };
+        let is_object = self.document.text[self.document.index().entries[at as usize].start as usize] == b'{';
+        if is_object {
+            view.entry = at;
+        }
+        is_object
+    }
+
     #[inline]
     pub(super) fn place(&self) -> &Entry {
         let index = self.document.index();
@@ -117,7 +154,7 @@ impl Json {
         Self { document: self.document.clone(), entry }
     }
 
-    #[inline]
+    #[inline(always)]
     fn decode(&self, at: u32, entry: &Entry) -> Value {
         let text = self.document.slice(entry);
         match text.as_bytes().first() {
@@ -128,7 +165,10 @@ impl Json {
             Some(b't') => Value::Bool(true),
             Some(b'f') => Value::Bool(false),
             Some(b'n') | None => Value::Null,
-            Some(_) => Number::parse(text).map_or(Value::Null, Value::Number),
+            Some(_) => match Number::parse_small(text.as_bytes()) {
+                Some(number) => Value::Number(number),
+                None => Number::parse(text).map_or(Value::Null, Value::Number),
+            },
         }
     }
 }

@@ -14,14 +14,7 @@ pub(crate) fn value(out: &mut String, value: &Value, zone_names: bool) {
         Value::Null | Value::Function(_) => out.push_str("null"),
         Value::Bool(_) | Value::Number(_) => _ = write!(out, "{value}"),
         Value::Text(text) => quote(out, text),
-        Value::List(list) => {
-            out.push('[');
-            for (at, item) in list.as_slice().iter().enumerate() {
-                out.push_str(if at > 0 { "," } else { "" });
-                self::value(out, item, zone_names);
-            }
-            out.push(']');
-        }
+        Value::List(items) => list(out, items.as_slice(), |out, item| self::value(out, item, zone_names)),
         Value::Context(context) => object(out, context.entries(), |out, field| self::value(out, &field, zone_names)),
         Value::DateTime(moment) => match moment.time().zone.name().filter(|_| zone_names) {
             Some(name) => quote(out, &format!("{}[{name}]", moment.with_fixed_offset())),
@@ -29,6 +22,15 @@ pub(crate) fn value(out: &mut String, value: &Value, zone_names: bool) {
         },
         other => quote(out, &other.to_plain_text()),
     }
+}
+
+pub(super) fn list<T>(out: &mut String, items: impl IntoIterator<Item = T>, write: impl Fn(&mut String, T)) {
+    out.push('[');
+    for (at, item) in items.into_iter().enumerate() {
+        out.push_str(if at > 0 { "," } else { "" });
+        write(out, item);
+    }
+    out.push(']');
 }
 
 pub(super) fn object<T>(out: &mut String, fields: impl IntoIterator<Item = (Text, T)>, write: impl Fn(&mut String, T)) {

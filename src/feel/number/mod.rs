@@ -67,8 +67,9 @@ impl Number {
         Self::parse_small(text.as_bytes()).or_else(|| wide::parse(text))
     }
 
-    #[inline]
-    fn parse_small(text: &[u8]) -> Option<Self> {
+    /// Reads a number without an exponent that fits a machine word.
+    #[inline(always)]
+    pub(crate) fn parse_small(text: &[u8]) -> Option<Self> {
         let digits = text.strip_prefix(b"-").unwrap_or(text);
         if digits.len() > usize::from(MAX_SCALE) || !digits.last()?.is_ascii_digit() {
             return None;
@@ -138,47 +139,46 @@ impl Number {
         }
     }
 
+    #[inline(always)]
+    fn small(&self) -> Option<(i64, u8)> {
+        if let Repr::Small { coefficient, scale } = self.0 { Some((coefficient, scale)) } else { None }
+    }
+
     /// The coefficients of two small numbers at their common scale.
-    #[inline]
+    #[inline(always)]
     fn aligned(&self, other: &Self) -> Option<(i128, i128, u8)> {
-        let (&Repr::Small { coefficient: a, scale: s }, &Repr::Small { coefficient: b, scale: t }) =
-            (&self.0, &other.0)
-        else {
-            return None;
-        };
+        let ((a, s), (b, t)) = (self.small()?, other.small()?);
         let scale = s.max(t);
         let raise = |coefficient: i64, by: u8| i128::from(coefficient) * i128::from(POWERS[usize::from(by)]);
         Some((raise(a, scale - s), raise(b, scale - t), scale))
     }
 
-    #[inline]
-    fn computed(coefficient: i128, scale: u8) -> Option<Self> {
-        let exact = Self::scaled(coefficient, scale);
-        if exact.is_wide() { wide::rounded(exact.widen()) } else { Some(exact) }
+    /// `self + sign * other`, if everything fits a machine word.
+    #[inline(always)]
+    pub(crate) fn small_sum(&self, other: &Self, sign: i128) -> Option<Self> {
+        let (a, b, scale) = self.aligned(other)?;
+        Some(Self(Repr::Small { coefficient: (a + sign * b).try_into().ok()?, scale }))
+    }
+
+    /// The product, if everything fits a machine word.
+    #[inline(always)]
+    pub(crate) fn small_product(&self, other: &Self) -> Option<Self> {
+        let ((a, s), (b, t)) = (self.small()?, other.small()?);
+        (s + t <= MAX_SCALE).then_some(Self(Repr::Small { coefficient: a.checked_mul(b)?, scale: s + t }))
     }
 
     /// Like all arithmetic here, None if the result is undefined or too large.
     #[inline]
     pub(crate) fn plus(&self, other: &Self) -> Option<Self> {
-        match self.aligned(other) {
-            Some((a, b, scale)) => Self::computed(a + b, scale),
-            None => wide::add(self.widen(), other.widen()),
-        }
+        self.small_sum(other, 1).or_else(|| wide::add(self.widen(), other.widen()))
     }
 
-    #[inline]
     pub(crate) fn minus(&self, other: &Self) -> Option<Self> {
         self.plus(&other.negated())
     }
 
-    #[inline]
     pub(crate) fn times(&self, other: &Self) -> Option<Self> {
-        match (&self.0, &other.0) {
-            (&Repr::Small { coefficient: a, scale: s }, &Repr::Small { coefficient: b, scale: t }) => {
-                Self::computed(i128::from(a) * i128::from(b), s + t)
-            }
-            _ => wide::multiply(self.widen(), other.widen()),
-        }
+        self.small_product(other).or_else(|| wide::multiply(self.widen(), other.widen()))
     }
 
     pub(crate) fn over(&self, other: &Self) -> Option<Self> {
@@ -193,7 +193,10 @@ impl Number {
             let (coefficient, scale) = trimmed(a / b, 4);
             return Some(Self(Repr::Small { coefficient, scale }));
         }
-        wide::divide(self.widen(), other.widen())
+        match (self.small(), other.small()) {
+            (Some(a), Some(b)) if !self.is_zero() => Some(wide::divide_words(a, b)),
+            _ => wide::divide(self.widen(), other.widen()),
+        }
     }
 
     /// The remainder with the sign of the divisor.

@@ -15,6 +15,8 @@ const CAPACITY: i32 = 76;
 /// Every number is less than ten to this power.
 const MAX_MAGNITUDE: i32 = 6145;
 const MIN_EXPONENT: i32 = -6176;
+/// Room for a digit at every place in that range.
+const MAX_TEXT_BYTES: usize = 12_500;
 
 static POWERS: LazyLock<Vec<U256>> = LazyLock::new(|| (0..=CAPACITY as u32 + 1).map(|n| U256::TEN.pow(n)).collect());
 
@@ -38,13 +40,14 @@ pub(super) struct Wide {
 
 impl Parts {
     fn of(coefficient: i128, scale: u8) -> Self {
-        let (magnitude, half) = (coefficient.unsigned_abs(), U256::from_u64(1 << 32));
-        let digits = U256::from_u64((magnitude >> 64) as u64) * half * half + U256::from_u64(magnitude as u64);
+        let digits = U256::from_u128(coefficient.unsigned_abs()).unwrap_or(U256::ZERO);
         Self { negative: coefficient < 0, digits, exponent: -i32::from(scale) }
     }
 
     fn length(&self) -> i32 {
-        POWERS.partition_point(|power| *power <= self.digits) as i32
+        // 1233 / 4096 is just under the digits that one bit is worth.
+        let estimate = ((self.digits.bits() * 1233) >> 12) as i32;
+        estimate + i32::from(self.digits >= power(estimate))
     }
 
     /// The number is below ten to this power, and at least a tenth of that.
@@ -73,6 +76,9 @@ impl Parts {
     }
 
     fn trimmed(mut self) -> Self {
+        if self.digits.bit(0) || self.digits.to_u128().is_ok_and(|digits| digits % 5 != 0) {
+            return self;
+        }
         for step in [16, 4, 1] {
             while !self.digits.is_zero() && (self.digits % power(step)).is_zero() {
                 self.digits /= power(step);
@@ -112,7 +118,7 @@ pub(super) fn scaled(coefficient: i128, scale: u8) -> Number {
     Parts::of(coefficient, scale).exact()
 }
 
-pub(super) fn rounded(parts: Parts) -> Option<Number> {
+fn rounded(parts: Parts) -> Option<Number> {
     parts.cut((parts.magnitude() - PRECISION).max(MIN_EXPONENT), Rounding::HalfEven).in_range()
 }
 
@@ -127,6 +133,9 @@ fn from_decimal(decimal: D256) -> Option<Number> {
 }
 
 pub(super) fn parse(text: &str) -> Option<Number> {
+    if text.len() > MAX_TEXT_BYTES {
+        return None;
+    }
     let unsigned = text.strip_prefix('-').unwrap_or(text);
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
@@ -150,15 +159,14 @@ pub(super) fn parse(text: &str) -> Option<Number> {
 }
 
 pub(super) fn compare(a: &Number, b: &Number) -> Ordering {
-    let key = |number: &Number| {
-        let parts = number.widen();
-        (!number.is_zero()).then(|| (parts.magnitude(), parts.padded(CAPACITY + 1).digits))
-    };
-    match (a.widen().negative, b.widen().negative) {
-        (false, false) => (key(a), a.tail()).cmp(&(key(b), b.tail())),
-        (true, true) => (key(b), b.tail()).cmp(&(key(a), a.tail())),
-        (a, b) => b.cmp(&a),
+    let (x, y) = (a.widen(), b.widen());
+    if x.negative != y.negative {
+        return y.negative.cmp(&x.negative);
     }
+    let magnitude = |parts: Parts| (!parts.digits.is_zero()).then(|| parts.magnitude());
+    let digits = |parts: Parts| parts.padded(CAPACITY + 1).digits;
+    let size = magnitude(x).cmp(&magnitude(y)).then_with(|| (digits(x), a.tail()).cmp(&(digits(y), b.tail())));
+    if x.negative { size.reverse() } else { size }
 }
 
 pub(super) fn add(a: Parts, b: Parts) -> Option<Number> {
@@ -201,6 +209,24 @@ pub(super) fn divide(a: Parts, b: Parts) -> Option<Number> {
     let sticky = if (a.digits % b.digits).is_zero() { U256::ZERO } else { U256::ONE };
     let digits = a.digits / b.digits * U256::TEN + sticky;
     rounded(Parts { negative: a.negative != b.negative, digits, exponent: a.exponent - b.exponent - 1 })
+}
+
+/// Long division of two small numbers, neither of them zero, 19 digits at a time.
+pub(super) fn divide_words((a, a_scale): (i64, u8), (b, b_scale): (i64, u8)) -> Number {
+    let (dividend, divisor) = (a.unsigned_abs(), b.unsigned_abs());
+    let (above, below) = (dividend.ilog10(), divisor.ilog10());
+    let leads = u128::from(dividend) * 10u128.pow(below) >= u128::from(divisor) * 10u128.pow(above);
+    let places = PRECISION as u32 + below - above - u32::from(leads);
+    let (mut quotient, mut rest, divisor) =
+        (u128::from(dividend / divisor), u128::from(dividend % divisor), u128::from(divisor));
+    for done in (0..places).step_by(19) {
+        let shift = u128::from(10u64.pow((places - done).min(19)));
+        let digits = rest * shift / divisor;
+        (quotient, rest) = (quotient * shift + digits, rest * shift - digits * divisor);
+    }
+    quotient += u128::from(Rounding::HalfEven.raises((rest * 2).cmp(&divisor), quotient % 2 == 1, false));
+    let exponent = i32::from(b_scale) - i32::from(a_scale) - places as i32;
+    Parts { negative: (a < 0) != (b < 0), exponent, ..Parts::of(quotient as i128, 0) }.exact()
 }
 
 /// The remainder with the sign of the dividend. The divisor must not be zero.

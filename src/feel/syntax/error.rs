@@ -47,6 +47,7 @@ impl SyntaxError {
 
 fn expectations(rules: &[Rule]) -> String {
     let after_value = rules.contains(&Rule::arithmetic);
+    let either_bracket = rules.contains(&Rule::close_paren) && rules.contains(&Rule::close_bracket);
     let mut words: Vec<&str> = Vec::new();
     for rule in rules {
         let word = match rule {
@@ -56,9 +57,7 @@ fn expectations(rules: &[Rule]) -> String {
             Rule::satisfies => "`satisfies`",
             Rule::comma => "`,`",
             Rule::colon => "`:`",
-            Rule::close_paren | Rule::close_bracket if after_value && rules.contains(&Rule::dots) => {
-                "a closing bracket"
-            }
+            Rule::close_paren | Rule::close_bracket if either_bracket => "a closing bracket",
             Rule::close_paren => "`)`",
             Rule::close_bracket => "`]`",
             Rule::close_brace => "`}`",

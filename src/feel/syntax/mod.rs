@@ -86,7 +86,7 @@ impl Builder<'_> {
         if foldable && node.operands.iter().all(|operand| operand.constant().is_some()) {
             let mut machine = Machine::new(&(), Env::default(), self.budget);
             let result = machine.run(&node);
-            self.budget = machine.budget();
+            self.budget = machine.budget;
             if let Some(value) = result.ok().filter(|value| !value.is_null()) {
                 return Ok(Node::new(Op::Constant(value), Vec::new(), node.span));
             }

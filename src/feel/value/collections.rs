@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use indexmap::IndexMap;
 
 use super::Value;
-use crate::feel::{Json, Text};
+use crate::feel::{Json, Text, json::MAX_SCANNED_FIELDS};
 
 /// The size of a value with shared parts counted each time. It is kept with the value so that limits cost nothing.
 #[derive(Clone, Copy, Default)]
@@ -19,6 +19,7 @@ impl Size {
         parts.into_iter().fold(Self { bytes: 0, depth: 1 }, Self::holding)
     }
 
+    #[inline]
     fn holding(self, part: &Value) -> Self {
         let inner = part.size();
         let bytes = self.bytes.saturating_add(inner.bytes).saturating_add(size_of::<Value>() as u64);
@@ -73,6 +74,17 @@ impl List {
         }
     }
 
+    /// Puts an item into `place`. From one JSON object to the next, that touches no reference count.
+    #[inline]
+    pub(crate) fn load(&self, at: usize, place: &mut Value) {
+        if let (Items::Json(list, _), Value::Context(Context(Fields::Json(view)))) = (&*self.0, &mut *place)
+            && list.move_to_item(at, view)
+        {
+            return;
+        }
+        *place = self.get(at).unwrap_or_default();
+    }
+
     /// Decodes one item at a time.
     pub(crate) fn iter(&self) -> impl Iterator<Item = Value> {
         (0..self.len()).map(|at| self.get(at).unwrap_or_default())
@@ -89,7 +101,7 @@ impl List {
         self.len()
     }
 
-    pub(super) fn json(&self) -> Option<&Json> {
+    pub(crate) fn json(&self) -> Option<&Json> {
         match &*self.0 {
             Items::Built(..) => None,
             Items::Json(json, _) => Some(json),
@@ -160,6 +172,14 @@ impl Context {
     }
 
     /// How many fields a look-up may have to pass.
+    #[inline]
+    pub(crate) fn search_length(&self) -> usize {
+        match &self.0 {
+            Fields::Built(built) => built.0.len(),
+            Fields::Json(json) => json.width().min(MAX_SCANNED_FIELDS),
+        }
+    }
+
     #[inline]
     pub(crate) fn width(&self) -> usize {
         match &self.0 {

@@ -1,6 +1,6 @@
 //! Values as FEEL text.
 
-use std::fmt::{self, Display, Write};
+use std::fmt::{self, Display};
 
 use super::Value;
 use crate::feel::json::quote;
@@ -21,23 +21,17 @@ impl Value {
 
     /// The type and the start of the value, for messages: `text "150"`.
     pub fn describe(&self) -> String {
-        if self.is_null() {
-            return "null".into();
-        }
-        let mut start = Clipped(format!("{} ", self.type_name()));
-        let ending = if write!(start, "{self}").is_ok() { "" } else { "…" };
-        start.0 + ending
-    }
-}
-
-/// A writer that fails when it has enough for a message.
-struct Clipped(String);
-
-impl Write for Clipped {
-    fn write_str(&mut self, text: &str) -> fmt::Result {
-        let fits = text.floor_char_boundary(80usize.saturating_sub(self.0.len()));
-        self.0.push_str(&text[..fits]);
-        if fits == text.len() { Ok(()) } else { Err(fmt::Error) }
+        const SHOWN_BYTES: usize = 60;
+        // A large value is not even written, so that a message costs the same whatever the payload.
+        const WRITTEN_BYTES: u64 = 1024;
+        let text = match self {
+            Self::Null => return "null".into(),
+            Self::Text(text) => Self::text(&text[..text.floor_char_boundary(2 * SHOWN_BYTES)]).to_string(),
+            _ if self.size().bytes > WRITTEN_BYTES => return format!("a large {}", self.type_name()),
+            _ => self.to_string(),
+        };
+        let shown = &text[..text.floor_char_boundary(SHOWN_BYTES)];
+        format!("{} {shown}{}", self.type_name(), if shown.len() < text.len() { "…" } else { "" })
     }
 }
 
