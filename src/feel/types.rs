@@ -1,6 +1,6 @@
 //! The types that `instance of` and typed parameters name.
 
-use super::{Text, Value};
+use super::{DateTime, Text, Value};
 
 #[derive(Clone, PartialEq)]
 pub(super) enum Type {
@@ -10,8 +10,8 @@ pub(super) enum Type {
     List(Box<Type>),
     Range(Box<Type>),
     Context(Vec<(Text, Type)>),
-    /// A function that takes this many arguments.
-    Function(usize),
+    /// A function that takes arguments of these types. A definition does not declare its result.
+    Function(Vec<Type>),
 }
 
 /// The names of types without parameters, with older spellings, each with its `Value::type_name`.
@@ -52,18 +52,37 @@ impl Type {
             (Self::Context(fields), Value::Context(context)) => {
                 fields.iter().all(|(name, field)| context.get(name).is_some_and(|value| field.fits(&value)))
             }
-            (Self::Function(arity), Value::Function(function)) => function.takes(*arity),
+            (Self::Function(arguments), Value::Function(function)) => function.accepts(arguments),
             _ => false,
         }
     }
 
-    /// The value as an argument of this type, by the standard's conversions to and from a list of one item.
+    /// Whether every value of the other type is one of this.
+    pub(super) fn includes(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Any, _) | (_, Self::Simple("null")) => true,
+            (Self::List(a), Self::List(b)) | (Self::Range(a), Self::Range(b)) => a.includes(b),
+            (Self::Context(wanted), Self::Context(given)) => {
+                wanted.iter().all(|(name, a)| given.iter().any(|(other, b)| name == other && a.includes(b)))
+            }
+            (Self::Function(a), Self::Function(b)) => a.len() == b.len() && a.iter().zip(b).all(|(a, b)| b.includes(a)),
+            (Self::Simple("list"), Self::List(_))
+            | (Self::Simple("range"), Self::Range(_))
+            | (Self::Simple("context"), Self::Context(_))
+            | (Self::Simple("function"), Self::Function(_)) => true,
+            _ => self == other,
+        }
+    }
+
+    /// The value as an argument of this type, by the standard's conversions: to and from a list of one item, and
+    /// from a date to its midnight in UTC.
     pub(super) fn convert(&self, value: &Value) -> Option<Value> {
         if self.fits(value) {
             return Some(value.clone());
         }
         let converted = match value {
             Value::List(list) if list.len() == 1 => list.get(0)?,
+            Value::Date(date) if *self == Self::Simple("date and time") => Value::DateTime(DateTime::start_of(*date)),
             _ => Value::list(vec![value.clone()]),
         };
         self.fits(&converted).then_some(converted)

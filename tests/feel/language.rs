@@ -60,6 +60,59 @@ fn names_are_bound_where_they_are_written() {
 }
 
 #[test]
+fn functions_are_values_with_typed_parameters() {
+    check(
+        &(),
+        &[
+            ("{f: abs, r: f(-4)}.r", "4"),
+            ("{f: abs, r: f = null}.r", "true"),
+            ("(if today().day = 1 then floor else ceiling)(1.5)", "1"),
+            ("for n in [1.5], f in [floor, ceiling] return f(n)", "[1, 2]"),
+            ("for i in [1] return partial(i)", "[null]"),
+            (r#"list replace(["ab", "c"], contains, "a")"#, r#"["a", "c"]"#),
+            ("(function(net-price, days in year: number) net-price * days in year)(2, 3)", "6"),
+            (r#"(function(at: date and time) at)(@"2026-03-01")"#, r#"@"2026-03-01T00:00:00Z""#),
+            ("(function(a: string) a) instance of function<number> -> Any", "false"),
+            ("(function(a: list<Any>, b) a) instance of function<list<number>, date> -> Any", "true"),
+        ],
+    );
+}
+
+#[test]
+fn patterns_are_read_as_xpath_and_java_write_them() {
+    check(
+        &(),
+        &[
+            (r#"matches("jo-e.x@y", "^[\w-.]+@")"#, "true"),
+            (r#"extract("a1b2", "[\w-[\d]]")"#, r#"["a", "b"]"#),
+            (r#"extract("a.b axb", "\Qa.b\E")"#, r#"["a.b"]"#),
+            (r#"extract("1 x:y-2", "\i\c*")"#, r#"["x:y-2"]"#),
+            (
+                r#"[matches("a\rb", "a.b"), matches("a\rb", "(?s)a.b"), matches("a\r\nb", "a$", "m")]"#,
+                "[false, true, true]",
+            ),
+            (r#"[matches("a\n", "^$", "m"), matches("a\n\n", "^$", "m")]"#, "[false, true]"),
+            (r#"replace("a\nb\n", "^", "> ", "m")"#, r#""> a\n> b\n""#),
+            (r#"replace("2026-03", "(?<year>\d+)-\d+", "${year} ${")"#, r#""2026 ${""#),
+            (r#"matches("a", "[z-a]")"#, "null: `matches` cannot use the pattern: invalid character class range"),
+        ],
+    );
+}
+
+#[test]
+fn camundas_shorter_spellings_are_read() {
+    check(
+        &(),
+        &[
+            (r#"[@"08:15", time("08:15+02:00")]"#, r#"[@"08:15:00", @"08:15:00+02:00"]"#),
+            (r#"date and time("2026-03-01T08:15Z")"#, r#"@"2026-03-01T08:15:00Z""#),
+            (r#"time("08:15.5")"#, "null"),
+            (r#""\U1F600!" = "\U01F600!""#, "true"),
+        ],
+    );
+}
+
+#[test]
 fn clocks_change_in_named_zones() {
     check(
         &(),
@@ -104,6 +157,7 @@ fn null_names_its_first_cause_and_no_handled_one() {
             ("absent = null and code > 1", "null: cannot compare text \"150\" with number 1"),
             ("code > 1 and absent = null", "null: cannot compare text \"150\" with number 1"),
             ("abs(a.b.c + 1) > 2", "null: no field `b`"),
+            ("{a: absent, b: code > 1, c: gone}.b", "null: cannot compare text \"150\" with number 1"),
             ("gone + 1", "null: `gone` is null"),
             ("if absent then 1 else 1 / 0", "null: cannot divide"),
             ("some i in items satisfies i.q > 1", "null: cannot compare text \"2\" with number 1"),

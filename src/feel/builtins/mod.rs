@@ -3,6 +3,7 @@
 mod call;
 mod context;
 mod conversion;
+mod dialect;
 mod list;
 mod logic;
 mod numeric;

@@ -7,9 +7,9 @@ use std::{
     rc::Rc,
 };
 
-use fancy_regex::{Captures, Regex, RegexBuilder};
+use fancy_regex::{Captures, CompileError, Regex, RegexBuilder};
 
-use super::{Builtin, Call, builtin};
+use super::{Builtin, Call, builtin, dialect::translate};
 use crate::feel::{
     LimitError, Value,
     limits::{MAX_BACKTRACKS, MAX_STEPS},
@@ -18,7 +18,13 @@ use crate::feel::{
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("matches", "input, pattern, flags?", |call| {
         let (input, pattern) = (call.text(0)?, pattern(call, 2)?);
-        let found = pattern.regex.is_match(input);
+        let found = match pattern.by_line {
+            true => pattern
+                .regex
+                .find(input)
+                .map(|first| first.is_some_and(|first| !pattern.is_past_last_line(input, first.start()))),
+            false => pattern.regex.is_match(input),
+        };
         pattern.searched(call, found).map(Value::Bool)
     }),
     builtin("replace", "input, pattern, replacement, flags?", replace),
@@ -46,6 +52,8 @@ struct Pattern {
     regex: Regex,
     /// Whether the flag `q` made the pattern and its replacement plain text.
     literal: bool,
+    /// Whether the flag `m` made `^` and `$` the ends of lines.
+    by_line: bool,
     compile_steps: u64,
     search_steps: u64,
 }
@@ -71,18 +79,29 @@ impl Pattern {
         if source.len() > MAX_PATTERN_BYTES {
             return Err(format!("it is longer than the limit of {} KiB", MAX_PATTERN_BYTES >> 10));
         }
-        let body = if flags.contains('q') { fancy_regex::escape(source).into() } else { translate(source, flags)? };
+        let body = if flags.contains('q') {
+            fancy_regex::escape(source).into()
+        } else {
+            translate(source, flags.contains('x'))?
+        };
         let modes: String =
             "smi".chars().filter(|mode| flags.contains(*mode)).map(|mode| format!("(?{mode})")).collect();
         let build = |(size, steps)| {
-            let mut builder = RegexBuilder::new(&format!("{modes}{body}"));
+            // With `R`, a carriage return ends a line too, so `.` does not match it.
+            let mut builder = RegexBuilder::new(&format!("(?R){modes}{body}"));
             builder.backtrack_limit(MAX_BACKTRACKS).delegate_size_limit(size).build().map(|regex| (regex, steps))
         };
         let (regex, compile_steps) =
-            build(PROGRAM_SIZES[0]).or_else(|_| build(PROGRAM_SIZES[1])).map_err(|error| error.to_string())?;
+            build(PROGRAM_SIZES[0]).or_else(|_| build(PROGRAM_SIZES[1])).map_err(|error| problem(&error))?;
         let linear = regex_syntax::ast::parse::Parser::new().parse(&body).is_ok();
         let search_steps = if linear { SEARCH_STEPS } else { BACKTRACKING_STEPS };
-        Ok(Self { literal: flags.contains('q'), regex, compile_steps, search_steps })
+        let by_line = flags.contains('m') && source.contains(['^', '$']);
+        Ok(Self { literal: flags.contains('q'), by_line, regex, compile_steps, search_steps })
+    }
+
+    /// No line begins after a final line break, though the regex crates find an empty one there.
+    fn is_past_last_line(&self, input: &str, at: usize) -> bool {
+        self.by_line && at == input.len() && input.ends_with('\n')
     }
 
     /// Charges one search, and stops the evaluation if it backtracked past the limit.
@@ -90,6 +109,20 @@ impl Pattern {
         call.machine.spend(self.search_steps)?;
         result.map_err(|_| call.machine.stop(LimitError::Backtracking)).ok()
     }
+}
+
+/// The library's own words for a fault that the engine below it found are "error parsing pattern 0".
+fn problem(error: &fancy_regex::Error) -> String {
+    if let fancy_regex::Error::CompileError(error) = error
+        && let CompileError::InnerError(inner) = &**error
+    {
+        return match inner.syntax_error() {
+            Some(regex_syntax::Error::Parse(error)) => error.kind().to_string(),
+            Some(regex_syntax::Error::Translate(error)) => error.kind().to_string(),
+            _ => format!("once compiled, it is past the limit of {} MiB", PROGRAM_SIZES[1].0 >> 20),
+        };
+    }
+    error.to_string()
 }
 
 /// The second argument, compiled with the flags in argument `flags`.
@@ -118,57 +151,15 @@ fn pattern(call: &mut Call, flags: usize) -> Option<Rc<Pattern>> {
     pattern.map_or_else(|problem| call.fail(|| format!("cannot use the pattern: {problem}")), Some)
 }
 
-/// The Unicode blocks that `\p{IsName}` can name.
-const BLOCKS: [(&str, &str); 10] = [
-    ("BasicLatin", r"\x00-\x7F"),
-    ("Latin-1Supplement", r"\x80-\xFF"),
-    ("LatinExtended-A", r"\x{100}-\x{17F}"),
-    ("LatinExtended-B", r"\x{180}-\x{24F}"),
-    ("Greek", r"\x{370}-\x{3FF}"),
-    ("Cyrillic", r"\x{400}-\x{4FF}"),
-    ("Hebrew", r"\x{590}-\x{5FF}"),
-    ("Arabic", r"\x{600}-\x{6FF}"),
-    ("GeneralPunctuation", r"\x{2000}-\x{206F}"),
-    ("CJKUnifiedIdeographs", r"\x{4E00}-\x{9FFF}"),
-];
-
-/// Rewrites what XPath spells differently from the regex crates.
-fn translate(source: &str, flags: &str) -> Result<String, String> {
-    let (mut out, mut rest, mut classes) = (String::new(), source.chars().peekable(), 0usize);
-    let ignored = |c: char, classes| classes == 0 && flags.contains('x') && c.is_ascii_whitespace();
-    while let Some(c) = rest.find(|c| !ignored(*c, classes)) {
-        match c {
-            '\\' => match rest.find(|c| !ignored(*c, classes)).ok_or("it ends with a backslash")? {
-                '0'..='9' if classes > 0 => return Err("a back-reference cannot stand in a character class".into()),
-                class @ ('p' | 'P') if rest.next_if_eq(&'{').is_some() => {
-                    let name: String =
-                        rest.by_ref().take_while(|c| *c != '}').filter(|c| !ignored(*c, classes)).collect();
-                    out += &match BLOCKS.iter().find(|(block, _)| name.strip_prefix("Is") == Some(block)) {
-                        Some((_, block)) => format!("[{}{block}]", if class == 'P' { "^" } else { "" }),
-                        None => format!("\\{class}{{{name}}}"),
-                    };
-                }
-                literal @ ('<' | '>') => out.push(literal),
-                other => out.extend(['\\', other]),
-            },
-            '.' if classes == 0 && !flags.contains('s') => out += r"[^\n\r]",
-            '-' if classes > 0 && rest.peek() == Some(&'[') => out += "--",
-            '~' if classes > 0 => out += r"\x7E",
-            _ => {
-                classes = (classes + usize::from(c == '[')).saturating_sub(usize::from(c == ']'));
-                out.push(c);
-            }
-        }
-    }
-    Ok(out)
-}
-
 fn replace(call: &mut Call) -> Option<Value> {
     let (input, replacement, pattern) = (call.text(0)?, call.text(2)?, pattern(call, 3)?);
     let (mut out, mut copied) = (String::new(), 0);
     for groups in pattern.regex.captures_iter(input) {
         let groups = pattern.searched(call, groups)?;
         let whole = groups.get(0)?;
+        if pattern.is_past_last_line(input, whole.start()) {
+            break;
+        }
         out += &input[copied..whole.start()];
         copied = whole.end();
         let mut rest = replacement;
@@ -182,7 +173,7 @@ fn replace(call: &mut Call) -> Option<Value> {
     call.new_text(&(out + &input[copied..]))
 }
 
-/// Takes plain text, `$` and the number of a group, or an escaped `$` or backslash from the front of a replacement.
+/// Takes plain text, a group as `$1` or `${name}`, or an escaped `$` or backslash from the front of a replacement.
 fn next_piece<'a>(rest: &mut &'a str, groups: &Captures<'a, str>) -> &'a str {
     let digit = |byte: u8| usize::from(byte - b'0');
     let group = |number| groups.get(number).map_or("", |group| group.as_str());
@@ -191,6 +182,13 @@ fn next_piece<'a>(rest: &mut &'a str, groups: &Captures<'a, str>) -> &'a str {
             (group(digit(a) * 10 + digit(b)), 3)
         }
         [b'$', a @ b'0'..=b'9', ..] => (group(digit(a)), 2),
+        [b'$', b'{', ..] => {
+            let name = rest[2..].split(|c: char| !c.is_alphanumeric() && c != '_').next().unwrap_or_default();
+            match rest[2 + name.len()..].starts_with('}') {
+                true => (groups.name(name).map_or("", |group| group.as_str()), name.len() + 3),
+                false => (&rest[..2], 2),
+            }
+        }
         [b'\\', b'$' | b'\\', ..] => (&rest[1..2], 2),
         _ => {
             let length =

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::feel::{
-    Date, DaysAndTime, List, Time, Value,
+    Date, DaysAndTime, List, Text, Time, Value,
     tree::{Node, Op},
 };
 
@@ -43,8 +43,27 @@ impl Machine<'_> {
 
     #[inline(never)]
     pub(super) fn path(&mut self, owner: &Node, name: &str) -> Value {
-        let found = self.field(owner, name);
+        let found = match &owner.op {
+            Op::Context(keys) if self.explaining => self.explained_entry(keys, &owner.operands, name),
+            _ => self.field(owner, name),
+        };
         self.found(found, name)
+    }
+
+    /// `{…, result: …}.result`, which keeps the reason of that entry.
+    #[cold]
+    fn explained_entry(&mut self, keys: &[Text], entries: &[Node], name: &str) -> Option<Value> {
+        let (first, mut wanted) = (self.slots.len(), (None, None));
+        for (key, entry) in keys.iter().zip(entries) {
+            let (value, reason) = (self.eval(entry), self.reason.take());
+            if key == name {
+                wanted = (Some(value.clone()), reason);
+            }
+            self.slots.push(value);
+        }
+        self.slots.truncate(first);
+        self.reason = wanted.1;
+        wanted.0
     }
 
     #[inline(never)]

@@ -8,6 +8,7 @@ use crate::feel::{
     builtins::{Builtin, Call},
     limits::MAX_CALL_DEPTH,
     tree::{Lambda, Node},
+    types::Type,
     value::Size,
 };
 
@@ -49,6 +50,11 @@ impl Function {
             Callee::Builtin(builtin) => builtin.bind(&[], vec![(); arguments], || ()).is_some(),
             Callee::Closure(closure) => closure.lambda.parameters.len() == arguments,
         }
+    }
+
+    pub(in crate::feel) fn accepts(&self, arguments: &[Type]) -> bool {
+        let declared = if let Callee::Closure(closure) = &self.0 { &closure.lambda.parameters[..] } else { &[] };
+        self.takes(arguments.len()) && declared.iter().zip(arguments).all(|((_, kind), given)| kind.includes(given))
     }
 
     /// Captured values are never compared or written, so only their depth counts: dropping them recurses.

@@ -1,6 +1,9 @@
 //! The names that an expression has bound at the place being compiled, and their slots.
 
-use std::{collections::BTreeMap, ops::Range};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ops::Range,
+};
 
 use crate::feel::{
     Text,
@@ -15,6 +18,8 @@ pub(super) struct Bindings {
     slots: BTreeMap<Text, Vec<usize>>,
     /// The slots that hold the item of a filter, whose fields are names too.
     items: Vec<usize>,
+    /// The slots that are called as functions.
+    called: BTreeSet<usize>,
 }
 
 impl Bindings {
@@ -33,12 +38,17 @@ impl Bindings {
         self.bind("item".into());
     }
 
-    /// Forgets the slots from `first` on.
-    pub(super) fn release(&mut self, first: usize) {
+    pub(super) fn note_call(&mut self, slot: Option<usize>) {
+        self.called.extend(slot);
+    }
+
+    /// Forgets the slots from `first` on, and gives those of them that were called.
+    pub(super) fn release(&mut self, first: usize) -> BTreeSet<usize> {
         for name in self.names.drain(first..) {
             self.slots.get_mut(&name).and_then(Vec::pop);
         }
         self.items.retain(|slot| *slot < first);
+        self.called.split_off(&first)
     }
 
     pub(super) fn slot(&self, name: &str) -> Option<usize> {

@@ -19,14 +19,19 @@ impl Builder<'_> {
                 let help = nearest(&name, builtins::names()).map(|near| format!("did you mean `{near}`?"));
                 Err(SyntaxError::new(format!("unknown function `{name}`"), span(callee)).with_help(help))
             }
-            (hidden, _) => self.call(self.bindings.resolve(name, span(callee)), arguments, hidden),
+            (hidden, slot) => {
+                // A name such as `date` is called for the built-in that it hides, and its own value stays data.
+                self.bindings.note_call(slot.filter(|_| hidden.is_none()));
+                self.call(self.bindings.resolve(name, span(callee)), arguments, hidden)
+            }
         }
     }
 
     pub(super) fn call(&mut self, callee: Node, arguments: Pair, hidden: Option<&'static Builtin>) -> Parsed {
         let whole = callee.span.start..span(&arguments).end;
         let (names, arguments) = self.arguments(arguments)?;
-        let operands = std::iter::once(callee).chain(arguments.into_iter().map(maybe_function)).collect();
+        let mut operands: Vec<Node> = std::iter::once(callee).chain(arguments).collect();
+        operands.iter_mut().for_each(allow_builtins);
         self.node(Op::Call { names, hidden }, operands, whole)
     }
 
@@ -38,9 +43,8 @@ impl Builder<'_> {
             let message = format!("the arguments do not fit `{}`", builtin.name);
             return Err(SyntaxError::new(message, whole).with_help(Some(format!("write {}", builtin.usage()))));
         };
-        if builtin.name == "sort" && operands.len() == 2 {
-            let precedes = operands.pop().map(maybe_function);
-            operands.extend(precedes);
+        if let ("sort" | "list replace", Some(function)) = (builtin.name, operands.get_mut(1)) {
+            allow_builtins(function);
         }
         self.node(Op::Builtin(builtin), operands, whole)
     }
@@ -60,12 +64,15 @@ impl Builder<'_> {
     }
 }
 
-/// Lets a built-in function be passed by name. Elsewhere a missing `date` or `count` must stay null.
-fn maybe_function(mut node: Node) -> Node {
-    if let Op::Name(name) = &node.op
-        && let Some(builtin) = builtins::find(name)
-    {
-        node.op = Op::NameOrBuiltin(name.clone(), builtin);
+/// Lets a built-in function be named in what is called or passed. Elsewhere a missing `date` or `count` must stay null.
+pub(super) fn allow_builtins(node: &mut Node) {
+    match &node.op {
+        Op::Name(name) => {
+            if let Some(builtin) = builtins::find(name) {
+                node.op = Op::NameOrBuiltin(name.clone(), builtin);
+            }
+        }
+        Op::If => node.operands[1..].iter_mut().for_each(allow_builtins),
+        _ => {}
     }
-    node
 }

@@ -67,11 +67,11 @@ fn needs_mask(name: &str) -> bool {
         && (name.contains(is_sign) || (name.contains(' ') && name.split(' ').any(|word| KEYWORDS.contains(&word))))
 }
 
-/// The source with known names masked. A key of a context is known from the place where it stands.
+/// The source with known names masked. A key of a context, or a parameter, is known from the place where it stands.
 pub(super) fn mask(source: &str, known_names: &[Text]) -> String {
     let mut known: BTreeSet<&str> = known_names.iter().map(Text::as_str).filter(|name| needs_mask(name)).collect();
     let (mut masked, mut rest) = (String::with_capacity(source.len()), source);
-    let mut may_be_key = false;
+    let (mut may_be_key, mut in_parameters) = (false, false);
     while let Some(first) = rest.chars().next() {
         let mut length = token_length(rest, first);
         if may_be_key {
@@ -79,7 +79,8 @@ pub(super) fn mask(source: &str, known_names: &[Text]) -> String {
                 '"' => (rest[..length].trim_matches('"'), length),
                 _ => (name_run(rest).trim_end(), name_run(rest).len()),
             };
-            if needs_mask(key) && rest[written..].trim_start().starts_with(':') {
+            let ends: &[char] = if in_parameters { &[':', ',', ')'] } else { &[':'] };
+            if needs_mask(key) && rest[written..].trim_start().starts_with(ends) {
                 known.insert(key);
             }
         }
@@ -90,7 +91,11 @@ pub(super) fn mask(source: &str, known_names: &[Text]) -> String {
             }
             None => masked.push_str(&rest[..length]),
         }
-        may_be_key = matches!(first, '{' | ',') || (may_be_key && (first.is_whitespace() || first == '/'));
+        let defines = &rest[..length] == "function" && rest[length..].trim_start().starts_with('(');
+        in_parameters = defines || (in_parameters && first != ')');
+        may_be_key = matches!(first, '{' | ',')
+            || (in_parameters && first == '(')
+            || (may_be_key && (first.is_whitespace() || first == '/'));
         rest = &rest[length..];
     }
     masked

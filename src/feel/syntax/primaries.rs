@@ -2,7 +2,7 @@
 
 use std::{collections::BTreeSet, sync::Arc};
 
-use super::{Builder, Pair, Parsed, Parts, Rule, SyntaxError, span};
+use super::{Builder, Pair, Parsed, Parts, Rule, SyntaxError, calls::allow_builtins, span};
 use crate::{
     feel::{
         Number, Text, Value,
@@ -93,7 +93,9 @@ impl Builder<'_> {
             self.bindings.bind(name.clone());
             keys.push(name);
         }
-        self.bindings.release(first);
+        for called in self.bindings.release(first) {
+            allow_builtins(&mut values[called - first]);
+        }
         self.node(Op::Context(keys), values, parts.span)
     }
 
@@ -113,7 +115,12 @@ impl Builder<'_> {
         }
         let mut operands = Vec::new();
         let body = self.domains_and_body(&mut parts, &mut operands)?;
-        self.bindings.release(first);
+        let first_domain = self.bindings.count() - operands.len();
+        for called in self.bindings.release(first).range(first_domain..) {
+            if let Node { op: Op::List, operands: items, .. } = &mut operands[called - first_domain] {
+                items.iter_mut().for_each(allow_builtins);
+            }
+        }
         let op = match quantifier.as_ref().map(Pair::as_str) {
             Some("some") => Op::Some,
             Some(_) => Op::Every,
@@ -187,7 +194,9 @@ impl Builder<'_> {
         match (name.as_str(), &inner[..]) {
             ("list", [(None, item)]) => Ok(Type::List(item.clone().into())),
             ("range", [(None, point)]) => Ok(Type::Range(point.clone().into())),
-            ("function", [parameters @ .., _result]) => Ok(Type::Function(parameters.len())),
+            ("function", [parameters @ .., _result]) => {
+                Ok(Type::Function(parameters.iter().map(|(_, kind)| kind.clone()).collect()))
+            }
             ("context", _) => (inner.into_iter().map(|(label, kind)| Some((label?, kind))).collect::<Option<_>>())
                 .map(Type::Context)
                 .ok_or_else(|| unknown(parts.span, "`context<name: type>`")),

@@ -48,8 +48,11 @@ impl Time {
     /// Also says whether the text was `24:00:00`, the midnight that ends a day.
     fn read(text: &str) -> Option<(Self, bool)> {
         let mut reader = Reader(text);
-        let (hour, minute, second) = (reader.two_digits()?, reader.part(':')?, reader.part(':')?);
-        let nano = match reader.take('.') {
+        let (hour, minute) = (reader.two_digits()?, reader.part(':')?);
+        // DMN demands the seconds, but ISO 8601 and Camunda do not.
+        let has_seconds = reader.0.starts_with(':');
+        let second = if has_seconds { reader.part(':')? } else { 0 };
+        let nano = match has_seconds.then(|| reader.take('.')).flatten() {
             Some(()) => reader.0.starts_with(|c: char| c.is_ascii_digit()).then(|| reader.nanos())?,
             None => 0,
         };

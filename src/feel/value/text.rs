@@ -88,7 +88,7 @@ fn decode_escape(escape: &str, escapes: Escapes) -> Option<(char, usize)> {
         't' => ('\t', 1),
         'b' => ('\u{8}', 1),
         'f' => ('\u{c}', 1),
-        'U' => (character(hex(1, 6)?), 7),
+        'U' => [6, 5].into_iter().find_map(|digits| Some((character(hex(1, digits)?), 1 + digits)))?,
         'u' => match (hex(1, 4)?, escape.get(5..7), hex(7, 4)) {
             (high @ 0xd800..0xdc00, Some("\\u"), Some(low @ 0xdc00..0xe000)) => {
                 (character(0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00)), 11)
