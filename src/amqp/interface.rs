@@ -66,7 +66,7 @@ pub enum Event {
     Lost(BrokerFault),
 }
 
-#[derive(Debug, Clone, thiserror::Error)]
+#[derive(Debug, Clone, thiserror::Error, miette::Diagnostic)]
 pub enum BrokerFault {
     #[error("{0}")]
     Unreachable(String),

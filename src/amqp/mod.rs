@@ -1,8 +1,30 @@
 //! RabbitMQ.
+//!
+//! The writer knows only the `interface`. A `session` fulfils it with two connections, since an alarm of the broker
+//! blocks one that publishes: the `consumer`'s, whose deliveries a `tap` takes off the socket for `decode` and the
+//! `inbox`, and the `publisher`'s, which sends what `encode` makes.
 
+mod address;
+mod client;
+mod connection;
+mod consumer;
+mod decode;
+mod encode;
+mod frames;
+mod headers;
+mod inbox;
 mod interface;
+mod publisher;
+mod routes;
+mod session;
+mod tap;
+mod topology;
 
+pub use address::Address;
+pub use client::Client;
 pub use interface::*;
+pub use session::Rabbit;
+pub use topology::Names;
 
 /// What a caught panic said.
 pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {

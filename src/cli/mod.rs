@@ -4,6 +4,7 @@ mod check;
 mod draw;
 mod feel;
 mod run;
+mod serve;
 mod sources;
 
 use crate::files::Problems;
@@ -25,6 +26,7 @@ enum Command {
     Feel(feel::Args),
     Sources(sources::Args),
     Run(run::Args),
+    Serve(Box<serve::Args>),
 }
 
 /// Runs the command that the process's arguments name.
@@ -37,6 +39,7 @@ pub fn main() -> ExitCode {
         Command::Feel(args) => feel::run(args),
         Command::Sources(args) => sources::run(args),
         Command::Run(args) => run::run(args),
+        Command::Serve(args) => serve::run(*args),
     };
     result.unwrap_or_else(|error| {
         match error.downcast::<Problems>() {

@@ -3,9 +3,11 @@
 mod incoming;
 mod outcome;
 mod outgoing;
+mod reading;
 mod variables;
 
 pub use incoming::*;
 pub use outcome::*;
 pub use outgoing::*;
+pub use reading::*;
 pub use variables::*;

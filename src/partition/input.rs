@@ -41,6 +41,17 @@ pub enum Input {
     Command(Command),
 }
 
+impl Input {
+    /// The input for a message that was `read` with this result.
+    pub fn arrived(message: Message, read: Result<(), Rejection>) -> Self {
+        let (message, redelivered) = (Arc::new(message), false);
+        match read {
+            Ok(()) => Self::Message { message, redelivered },
+            Err(rejection) => Self::Rejected { message, rejection, redelivered },
+        }
+    }
+}
+
 /// What an operator can ask for.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Command {

@@ -13,6 +13,7 @@ mod link;
 mod outbox;
 mod pending;
 mod records;
+mod sink;
 mod status;
 mod term;
 mod timing;

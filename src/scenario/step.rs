@@ -5,13 +5,13 @@ use crate::{
     Millis,
     feel::{Json, Text},
     files::{parse_duration, suggestion},
-    message::{Answer, MAX_BODY_BYTES, Message, Reason, Rejection},
+    message::{Answer, Message},
     partition::{Command, Input, Target},
 };
 use bytes::Bytes;
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 
 pub enum Step {
     Message(Input),
@@ -156,35 +156,17 @@ impl<'a> Fields<'a> {
     }
 
     fn message(&self, name: Text) -> Result<Input, String> {
-        let headers = self.object("headers")?;
-        let header = |name: &str| headers.as_ref()?.field(name)?.to_tag();
-        let ttl = self.text("ttl")?.or_else(|| header("correlay-ttl"));
+        let ttl = self.text("ttl")?.map(|ttl| parse_duration(&ttl));
         let mut message = Message {
             id: self.text("id")?,
-            key: self.text("key")?.or_else(|| header("correlay-key")),
-            ttl: ttl.map(|ttl| parse_duration(&ttl)).transpose().map_err(|error| format!("`ttl`: {error}"))?,
+            key: self.text("key")?,
+            ttl: ttl.transpose().map_err(|error| format!("`ttl`: {error}"))?,
             reply_to: self.text("reply_to")?,
             correlation_id: self.text("correlation_id")?,
-            traceparent: header("traceparent"),
-            headers,
-            ..Message::new(name, Json::empty_object())
+            headers: self.object("headers")?,
+            ..Message::new(name, Json::null())
         };
-        let body = Bytes::copy_from_slice(self.raw("payload").unwrap_or("{}").as_bytes());
-        let payload = match body.len() {
-            size if size > MAX_BODY_BYTES => Err(Rejection::new(
-                Reason::TooLarge,
-                format!("the body has {size} bytes, and the limit is {MAX_BODY_BYTES}"),
-            )),
-            _ => Json::parse(body.clone()).map_err(|error| {
-                Rejection::new(if error.is_limit() { Reason::TooLarge } else { Reason::Unreadable }, error.to_string())
-            }),
-        };
-        Ok(match payload {
-            Ok(payload) => Input::Message { message: Arc::new(Message { payload, ..message }), redelivered: false },
-            Err(rejection) => {
-                message.original.body = Some(body);
-                Input::Rejected { message: Arc::new(message), rejection, redelivered: false }
-            }
-        })
+        let read = message.read(Bytes::copy_from_slice(self.raw("payload").unwrap_or("{}").as_bytes()), None);
+        Ok(Input::arrived(message, read))
     }
 }

@@ -6,7 +6,7 @@ mod write;
 
 use std::{
     fmt,
-    sync::{Arc, OnceLock},
+    sync::{Arc, LazyLock, OnceLock},
 };
 
 use bytes::Bytes;
@@ -115,7 +115,9 @@ impl Json {
     }
 
     pub fn null() -> Self {
-        Self::from_valid("null".into())
+        // Shared, since every arriving message has it until its body is read.
+        static NULL: LazyLock<Json> = LazyLock::new(|| Json::from_valid("null".into()));
+        NULL.clone()
     }
 
     pub fn empty_object() -> Self {

@@ -62,6 +62,9 @@ impl Node {
 
     /// Runs the commands in one round trip, and clears them. The first error among the replies is the result.
     pub fn exchange(&mut self, commands: &mut Commands) -> Result<Vec<Value>, Trouble> {
+        if commands.count() == 0 {
+            return Ok(Vec::new());
+        }
         let replies = self.connection.send_packed_command(commands.bytes()).and_then(|()| {
             (0..commands.count()).map(|_| self.connection.recv_response()).collect::<Result<Vec<_>, _>>()
         });

@@ -1,20 +1,24 @@
 //! Private servers and workers on loopback. Nothing outlives the test process, however that ends.
 
+mod amqp;
 mod certificate;
 mod port;
 mod postgres;
 mod process;
 mod rabbit;
 mod redis;
+mod system;
 mod worker;
 
 pub use self::{
+    amqp::{Amqp, header, headers, wait, with_id},
     certificate::Certificate,
     port::Port,
     postgres::Postgres,
     process::{Process, Scratch},
     rabbit::{Rabbit, amqp_url},
     redis::{Redis, redis_url},
+    system::System,
     worker::{Worker, correlay},
 };
 

@@ -1,0 +1,251 @@
+//! What we publish, as AMQP.
+
+use super::{Names, headers};
+use crate::{
+    Millis,
+    feel::{Json, Text},
+    message::{Answer, Content, JobOffer, KEY_HEADER, Message, Outgoing, Reason, Rejection, TRACE_HEADER, TTL_HEADER},
+    partition::Input,
+};
+use lapin::{
+    BasicProperties,
+    protocol::basic::{gen_properties, parse_properties},
+    types::{AMQPValue, FieldTable, ShortString, is_sendable_short_string},
+};
+use std::{borrow::Cow, sync::Arc};
+use uuid::Uuid;
+
+/// The `type` of a marker.
+pub(super) const MARKER: &str = "correlay.marker";
+const PERSISTENT: u8 = 2;
+/// RabbitMQ 4 closes the channel on a larger body, and would do so again each time that we sent it.
+const MOST_BODY_BYTES: usize = 16 << 20;
+/// The properties have to fit in one frame of 128 KiB.
+const MOST_PROPERTY_BYTES: usize = 120 << 10;
+const MOST_DETAIL_BYTES: usize = 2000;
+
+pub(super) struct Publication<'a> {
+    pub exchange: ShortString,
+    pub routing_key: ShortString,
+    /// The broker is to return it if no queue takes it.
+    pub mandatory: bool,
+    pub properties: BasicProperties,
+    pub body: Cow<'a, [u8]>,
+}
+
+impl<'a> Publication<'a> {
+    fn new(exchange: &ShortString, routing_key: ShortString, body: impl Into<Cow<'a, [u8]>>) -> Self {
+        let properties = BasicProperties::default().with_delivery_mode(PERSISTENT);
+        let properties = properties.with_content_type("application/json".into());
+        Self { exchange: exchange.clone(), routing_key, mandatory: false, properties, body: body.into() }
+    }
+
+    fn with(self, change: impl FnOnce(BasicProperties) -> BasicProperties) -> Self {
+        Self { properties: change(self.properties), ..self }
+    }
+
+    /// Without a time, it is there only to be confirmed.
+    pub fn marker(queue: &str, until: Option<Millis>) -> Self {
+        let body = until.map(|until| until.to_string().into_bytes()).unwrap_or_default();
+        Self::new(&ShortString::default(), ShortString::truncated(queue), body).with(|p| p.with_type(MARKER.into()))
+    }
+
+    /// A message for `correlay.in`. The error says why AMQP cannot carry it.
+    pub fn incoming(names: &Names, message: &'a Message) -> Result<Self, String> {
+        for (what, text) in
+            [("id", &message.id), ("reply_to", &message.reply_to), ("correlation_id", &message.correlation_id)]
+        {
+            text.as_deref().map(|text| short(what, text)).transpose()?;
+        }
+        let mut publication = Self::new(&names.incoming, short("name", &message.name)?, message.body());
+        publication.mandatory = true;
+        publication.with(|properties| describe(properties, message)).checked()
+    }
+
+    /// The error says why AMQP cannot carry it. A dead message always goes.
+    pub fn outgoing(names: &Names, outgoing: &'a Outgoing, id: Uuid) -> Result<Self, String> {
+        let named = |exchange, key, name: &Text, payload: &'a Json| {
+            let name = short("name", name)?;
+            Ok::<_, String>(Self::new(exchange, key, payload.as_str().as_bytes()).with(|p| p.with_type(name)))
+        };
+        let mut table = FieldTable::default();
+        let publication = match &outgoing.content {
+            Content::Thrown { name, payload, taken } => {
+                Self { mandatory: !taken, ..named(&names.outgoing, short("name", name)?, name, payload)? }
+            }
+            Content::Milestone { name, body } => named(&names.events, short("name", name)?, name, body)?,
+            Content::Reply { to, correlation_id, name, payload } => {
+                let correlation_id = correlation_id.as_deref().map(|id| short("correlation_id", id)).transpose()?;
+                let reply = named(&ShortString::default(), short("reply_to", to)?, name, payload)?;
+                reply.with(|properties| set(properties, correlation_id, BasicProperties::with_correlation_id))
+            }
+            Content::Job(offer) => Self::job(names, offer, &mut table)?,
+            Content::Dead { message, rejection } => return Ok(Self::dead(names, message, rejection, id)),
+        };
+        if let Some(traceparent) = &outgoing.traceparent {
+            table.insert(TRACE_HEADER.into(), headers::text(traceparent));
+        }
+        let table = Some(table).filter(|table| !table.inner().is_empty());
+        publication
+            .with(|p| set(p.with_message_id(id.to_string().into()), table, BasicProperties::with_headers))
+            .checked()
+    }
+
+    /// It has no `type`, so that a worker which copies the properties into its answer completes the job.
+    fn job(names: &Names, offer: &JobOffer, table: &mut FieldTable) -> Result<Self, String> {
+        for (name, value) in &offer.headers {
+            table.insert(short("task header's name", name)?, headers::text(value));
+        }
+        table.insert("correlay-process".into(), headers::text(&offer.process));
+        table.insert("correlay-element".into(), headers::text(&offer.element));
+        table.insert("correlay-instance".into(), headers::text(&offer.job.instance.to_string()));
+        table.insert("correlay-attempt".into(), AMQPValue::LongLongInt(offer.attempt.into()));
+        let body = offer.variables.to_json().as_str().as_bytes().to_vec();
+        let job = Self { mandatory: true, ..Self::new(&ShortString::default(), names.jobs(&offer.job_type)?, body) };
+        Ok(job.with(|p| p.with_reply_to(names.inbox.clone()).with_correlation_id(offer.job.to_string().into())))
+    }
+
+    fn dead(names: &Names, message: &'a Message, rejection: &Rejection, id: Uuid) -> Self {
+        let routing_key = message.routing_key.as_ref().unwrap_or(&message.name);
+        let mut dead = Self::new(&names.dead, sendable(routing_key), message.body());
+        dead.mandatory = true;
+        let mut notes = FieldTable::default();
+        let detail = &rejection.detail[..rejection.detail.floor_char_boundary(MOST_DETAIL_BYTES)];
+        notes.insert("correlay-reason".into(), headers::text(rejection.reason.name()));
+        notes.insert("correlay-detail".into(), headers::text(detail));
+        notes.insert("correlay-id".into(), headers::text(&id.to_string()));
+        if let Some(exchange) = &message.exchange {
+            notes.insert("correlay-exchange".into(), headers::text(exchange));
+        }
+
+        let original = &message.original.properties[..];
+        if original.is_empty() && dead.body.len() > MOST_BODY_BYTES {
+            notes.insert("correlay-body-left-out".into(), AMQPValue::LongLongInt(dead.body.len() as i64));
+            dead.body = Cow::default();
+        }
+        let own = match original {
+            [] => Some(describe(dead.properties.clone(), message)),
+            _ => parse_properties(original).ok().map(|(_, properties)| properties),
+        };
+        let whole = own.map(|own| defuse(&own, notes.clone())).filter(fits);
+        dead.with(|plain| {
+            whole.unwrap_or_else(|| {
+                let kept = &original[..original.len().min(MOST_PROPERTY_BYTES / 2)];
+                notes.insert("correlay-properties".into(), AMQPValue::ByteArray(kept.into()));
+                plain.with_headers(notes)
+            })
+        })
+    }
+
+    fn checked(self) -> Result<Self, String> {
+        if self.body.len() > MOST_BODY_BYTES {
+            Err(format!("its body has {} bytes, and RabbitMQ takes {MOST_BODY_BYTES}", self.body.len()))
+        } else if self.properties.headers().is_some() && !fits(&self.properties) {
+            Err(format!("its headers are nested too deeply, or have more than {MOST_PROPERTY_BYTES} bytes"))
+        } else {
+            Ok(self)
+        }
+    }
+}
+
+/// What the partition is to hear of something that cannot be sent or, without a `problem`, found no queue.
+pub(super) fn undelivered(outgoing: &Outgoing, id: Uuid, problem: Option<String>) -> Option<Input> {
+    let message = |name: &Text, payload: &Json| Message {
+        id: Some(id.to_string().into()),
+        traceparent: outgoing.traceparent.clone(),
+        ..Message::new(name.clone(), payload.clone())
+    };
+    let detail = problem.map_or("no process and no queue takes it".into(), |why| format!("it cannot be sent: {why}"));
+    match &outgoing.content {
+        Content::Thrown { name, payload, .. }
+        | Content::Reply { name, payload, .. }
+        | Content::Milestone { name, body: payload } => {
+            Some(Input::arrived(message(name, payload), Err(Rejection::new(Reason::Unroutable, detail))))
+        }
+        Content::Job(offer) => {
+            let message = Arc::new(message(&offer.job_type, &Json::empty_object()));
+            Some(Input::Answer { job: offer.job, answer: Answer::Fail { reason: detail }, message })
+        }
+        Content::Dead { .. } => None,
+    }
+}
+
+/// The properties of a message that did not come by AMQP.
+fn describe(properties: BasicProperties, message: &Message) -> BasicProperties {
+    let mut table = message.headers.as_ref().map(headers::from_json).unwrap_or_default();
+    let ttl = message.ttl.map(|ttl| jiff::SignedDuration::from_millis(ttl).to_string().into());
+    for (name, value) in [(KEY_HEADER, &message.key), (TTL_HEADER, &ttl), (TRACE_HEADER, &message.traceparent)] {
+        if let Some(value) = value {
+            table.insert(name.into(), headers::text(value));
+        }
+    }
+    let text = |text: &Option<Text>| text.as_deref().map(sendable);
+    let properties = properties.with_type(sendable(&message.name));
+    let properties = set(properties, text(&message.id), BasicProperties::with_message_id);
+    let properties = set(properties, text(&message.reply_to), BasicProperties::with_reply_to);
+    let properties = set(properties, text(&message.correlation_id), BasicProperties::with_correlation_id);
+    set(properties, Some(table).filter(|table| !table.inner().is_empty()), BasicProperties::with_headers)
+}
+
+/// A dead message's own properties with `notes` added, and with what the broker would act on moved into headers.
+fn defuse(own: &BasicProperties, notes: FieldTable) -> BasicProperties {
+    let mut table = FieldTable::default();
+    for (name, value) in own.headers().iter().flat_map(headers::senders_own) {
+        let name = match name.as_str() {
+            "CC" => "correlay-cc".into(),
+            "BCC" => "correlay-bcc".into(),
+            _ => name.clone(),
+        };
+        table.insert(name, value.clone());
+    }
+    for (name, value) in [("correlay-expiration", own.expiration()), ("correlay-user-id", own.user_id())] {
+        if let Some(value) = value {
+            table.insert(name.into(), headers::text(value.as_str()));
+        }
+    }
+    for (name, value) in &notes {
+        table.insert(name.clone(), value.clone());
+    }
+    type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
+    let texts: [(_, Setter); 8] = [
+        (own.content_type(), BasicProperties::with_content_type),
+        (own.content_encoding(), BasicProperties::with_content_encoding),
+        (own.correlation_id(), BasicProperties::with_correlation_id),
+        (own.reply_to(), BasicProperties::with_reply_to),
+        (own.message_id(), BasicProperties::with_message_id),
+        (own.kind(), BasicProperties::with_type),
+        (own.app_id(), BasicProperties::with_app_id),
+        (own.cluster_id(), BasicProperties::with_cluster_id),
+    ];
+    let kept = BasicProperties::default().with_delivery_mode(PERSISTENT).with_headers(table);
+    let kept = set(kept, *own.priority(), BasicProperties::with_priority);
+    let kept = set(kept, *own.timestamp(), BasicProperties::with_timestamp);
+    texts.into_iter().fold(kept, |kept, (value, setter)| set(kept, value.clone(), setter))
+}
+
+fn set<T>(
+    properties: BasicProperties,
+    value: Option<T>,
+    setter: fn(BasicProperties, T) -> BasicProperties,
+) -> BasicProperties {
+    match value {
+        Some(value) => setter(properties, value),
+        None => properties,
+    }
+}
+
+fn fits(properties: &BasicProperties) -> bool {
+    gen_properties(properties)(Vec::new().into()).is_ok_and(|written| written.write.len() <= MOST_PROPERTY_BYTES)
+}
+
+pub(super) fn short(what: &str, text: &str) -> Result<ShortString, String> {
+    match is_sendable_short_string(text) {
+        true => Ok(text.into()),
+        false => Err(format!("AMQP takes a {what} of at most 255 bytes, none of them zero")),
+    }
+}
+
+/// As much of the text as AMQP can carry.
+fn sendable(text: &str) -> ShortString {
+    ShortString::truncated(text.replace('\0', "\u{fffd}"))
+}

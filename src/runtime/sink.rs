@@ -1,0 +1,29 @@
+//! The writer as the readers of tables and folders see it.
+
+use super::{Handle, Submission, SubmitError};
+use crate::{
+    feel::Text,
+    partition::Input,
+    sources::{Checkpoint, Failure, Sink},
+};
+use bytes::Bytes;
+
+impl Sink for Handle {
+    /// While intake is paused, the readers rest as they do on a worker that stands by.
+    fn term(&self) -> Option<u64> {
+        Handle::term(self).filter(|_| !self.status().paused)
+    }
+
+    fn checkpoint(&self, _term: u64, name: &str) -> Result<Option<Checkpoint>, Failure> {
+        let found = Handle::checkpoint(self, name).map_err(|fault| Failure::Other(fault.to_string()))?;
+        Ok(found.map(|found| Checkpoint { bytes: found.value, consumed: found.consumed }))
+    }
+
+    fn submit(&self, term: u64, inputs: Vec<Input>, checkpoint: (Text, Bytes)) -> Result<(), Failure> {
+        match Handle::submit(self, Submission { inputs, checkpoint: Some(checkpoint), term: Some(term) }) {
+            Ok(_) => Ok(()),
+            Err(SubmitError::Unavailable(trouble)) => Err(Failure::Other(trouble)),
+            Err(_) => Err(Failure::Interrupted),
+        }
+    }
+}
