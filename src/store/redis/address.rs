@@ -1,7 +1,11 @@
 //! Reads the URL of a Redis deployment. No error repeats it, since it may hold a password.
 
 use crate::store::Fault;
-use redis::{ConnectionAddr, ConnectionInfo, IntoConnectionInfo, ProtocolVersion, RedisConnectionInfo};
+use percent_encoding::percent_decode_str;
+use redis::{
+    ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, ProtocolVersion, RedisConnectionInfo,
+    TlsCertificates,
+};
 use std::{
     fmt,
     sync::{Mutex, PoisonError},
@@ -42,11 +46,14 @@ impl Address {
         }
         let (credentials, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
         let (path, query) = rest.split_once('?').unwrap_or((rest, ""));
+        let parameters = Parameters::read(query)?;
+        let certificates = parameters.certificates()?;
+        let server = |url: String| secure(server(&url)?, certificates.clone());
         let Some(scheme) = scheme.strip_suffix("+sentinel") else {
-            if !query.is_empty() {
-                return Err("only a Sentinel's URL takes parameters".into());
+            if !parameters.sentinel_user.is_empty() || !parameters.sentinel_password.is_empty() {
+                return Err("it has a Sentinel's login, but not a Sentinel's scheme".into());
             }
-            let seeds = hosts.split(',').map(|host| server(&format!("{scheme}://{credentials}{host}{path}")));
+            let seeds = hosts.split(',').map(|host| server(format!("{scheme}://{credentials}{host}{path}")));
             return Ok(Self::direct(seeds.collect::<Result<_, _>>()?));
         };
         let path = path.trim_start_matches('/');
@@ -54,16 +61,15 @@ impl Address {
         if service.is_empty() {
             return Err("it does not name the service that the Sentinels watch".into());
         }
-        let login = sentinel_login(query)?;
         let seeds = hosts.split(',').map(|host| {
             let has_port = host.rsplit(']').next().is_some_and(|tail| tail.contains(':'));
             let port = if has_port { String::new() } else { format!(":{SENTINEL_PORT}") };
-            server(&format!("{scheme}://{login}@{host}{port}"))
+            server(format!("{scheme}://{}:{}@{host}{port}", parameters.sentinel_user, parameters.sentinel_password))
         });
         Ok(Self {
             seeds: seeds.collect::<Result<_, _>>()?,
             service: Some(service.into()),
-            template: server(&format!("{scheme}://{credentials}{service}/{database}"))?,
+            template: server(format!("{scheme}://{credentials}master/{database}"))?,
             learnt: Mutex::default(),
         })
     }
@@ -92,25 +98,65 @@ impl Address {
     pub fn at(&self, host: &str, port: u16) -> ConnectionInfo {
         let host = host.to_owned();
         self.template.clone().set_addr(match self.template.addr() {
-            ConnectionAddr::TcpTls { insecure, .. } => {
-                ConnectionAddr::TcpTls { host, port, insecure: *insecure, tls_params: None }
+            ConnectionAddr::TcpTls { insecure, tls_params, .. } => {
+                ConnectionAddr::TcpTls { host, port, insecure: *insecure, tls_params: tls_params.clone() }
             }
             _ => ConnectionAddr::Tcp(host, port),
         })
     }
 }
 
-/// Sentinels have accounts of their own. Gives `user:password`, still percent-encoded.
-fn sentinel_login(query: &str) -> Result<String, String> {
-    let (mut user, mut password) = ("", "");
-    for parameter in query.split_terminator('&') {
-        match parameter.split_once('=') {
-            Some(("sentinel_user", value)) => user = value,
-            Some(("sentinel_password", value)) => password = value,
-            _ => return Err("the only parameters are `sentinel_user` and `sentinel_password`".into()),
+/// What follows the URL's `?`. An absent one is empty.
+#[derive(Default)]
+struct Parameters<'a> {
+    /// Sentinels have accounts of their own. Both stay percent-encoded.
+    sentinel_user: &'a str,
+    sentinel_password: &'a str,
+    /// Paths of PEM files.
+    cacert: &'a str,
+    cert: &'a str,
+    key: &'a str,
+}
+
+impl<'a> Parameters<'a> {
+    fn read(query: &'a str) -> Result<Self, &'static str> {
+        let mut found = Self::default();
+        for parameter in query.split_terminator('&') {
+            match parameter.split_once('=') {
+                Some(("sentinel_user", value)) => found.sentinel_user = value,
+                Some(("sentinel_password", value)) => found.sentinel_password = value,
+                Some(("cacert", value)) => found.cacert = value,
+                Some(("cert", value)) => found.cert = value,
+                Some(("key", value)) => found.key = value,
+                _ => return Err("its only parameters are cacert, cert, key, sentinel_user and sentinel_password"),
+            }
         }
+        Ok(found)
     }
-    Ok(format!("{user}:{password}"))
+
+    fn certificates(&self) -> Result<Option<TlsCertificates>, String> {
+        let read = |name, path: &str| {
+            let path = percent_decode_str(path).decode_utf8_lossy();
+            let bytes = (!path.is_empty()).then(|| std::fs::read(&*path));
+            bytes.transpose().map_err(|error| format!("the file that `{name}` names cannot be read: {error}"))
+        };
+        let client_tls = match (read("cert", self.cert)?, read("key", self.key)?) {
+            (Some(client_cert), Some(client_key)) => Some(ClientTlsConfig { client_cert, client_key }),
+            (None, None) => None,
+            _ => return Err("`cert` and `key` go together".into()),
+        };
+        let root_cert = read("cacert", self.cacert)?;
+        Ok((client_tls.is_some() || root_cert.is_some()).then_some(TlsCertificates { client_tls, root_cert }))
+    }
+}
+
+fn secure(server: ConnectionInfo, certificates: Option<TlsCertificates>) -> Result<ConnectionInfo, String> {
+    let Some(certificates) = certificates else { return Ok(server) };
+    if !matches!(server.addr(), ConnectionAddr::TcpTls { .. }) {
+        return Err("it names certificates, but its scheme is not one with TLS".into());
+    }
+    let client = redis::Client::build_with_tls(server, certificates);
+    Ok(client.map_err(|_| "`cacert`, `cert` or `key` is not a valid PEM file")?.get_connection_info().clone())
 }
 
 fn server(url: &str) -> Result<ConnectionInfo, String> {

@@ -23,7 +23,7 @@ use std::{fmt, sync::Arc, time::Duration};
 pub struct Options {
     /// Writes to a Redis that may forget what it acknowledged, or that hides whether it may. Off by default.
     pub accept_data_loss: bool,
-    /// How many replicas must have a commit before it counts. By default one, while the master has one that is up.
+    /// How many replicas must have a commit before it counts. By default all that are up.
     pub replicas: Option<u32>,
 }
 

@@ -159,6 +159,8 @@ fn trouble(address: &ConnectionAddr, error: RedisError) -> Trouble {
         Some("OOM") => Fault::Full(format!("Redis at {address} is at its maxmemory")),
         Some("MISCONF") => Fault::Full(said),
         Some("NOAUTH" | "WRONGPASS") => wrong_login(),
+        // Its text may repeat the password.
+        Some("ERR") if detail.to_ascii_uppercase().contains("AUTH") => wrong_login(),
         Some("LOADING" | "BUSY" | "CLUSTERDOWN" | "MASTERDOWN" | "READONLY" | "NOREPLICAS" | "UNBLOCKED") => {
             Fault::Unreachable(said)
         }
@@ -166,6 +168,12 @@ fn trouble(address: &ConnectionAddr, error: RedisError) -> Trouble {
         Some(_) => Fault::Unusable(said),
         None if error.kind() == ErrorKind::AuthenticationFailed => wrong_login(),
         None if error.kind() == ErrorKind::InvalidClientConfig => Fault::Unusable(said),
+        None if said.contains("invalid peer certificate") => Fault::Unusable(format!(
+            "{said}. Use the host name in its certificate, and add ?cacert=FILE for a private authority"
+        )),
+        None if said.contains("CertificateRequired") => Fault::Unusable(format!(
+            "Redis at {address} wants a client certificate: add ?cert=FILE&key=FILE to its URL"
+        )),
         None if error.is_timeout() => Fault::Unreachable(format!("Redis at {address} did not answer in time")),
         None if error.is_connection_dropped() => return Trouble::Dropped(said),
         None => Fault::Unreachable(said),

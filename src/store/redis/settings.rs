@@ -24,7 +24,7 @@ pub fn check(node: &mut Node, options: Options) -> Result<(), Trouble> {
     }
     // The `volatile-` policies take only keys that expire, and none of ours does.
     let policy = field("maxmemory_policy");
-    if policy != "noeviction" && !policy.starts_with("volatile-") {
+    if !policy.is_empty() && policy != "noeviction" && !policy.starts_with("volatile-") {
         let mend = mend(&[("maxmemory-policy", "noeviction")]);
         return Err(node.unusable(format_args!("may evict our keys (its maxmemory-policy is `{policy}`). {mend}")));
     }
@@ -33,9 +33,9 @@ pub fn check(node: &mut Node, options: Options) -> Result<(), Trouble> {
     }
     let query: Vec<_> = ["CONFIG", "GET"].into_iter().chain(DURABLE.map(|(name, _)| name)).collect();
     let found: HashMap<String, String> = node.try_ask(&query)?.unwrap_or_default();
-    if found.len() < DURABLE.len() {
+    if found.len() < DURABLE.len() || policy.is_empty() {
         return Err(node.unusable(format_args!(
-            "does not show whether it syncs each write before it answers. Allow this user CONFIG GET, {ACCEPT}"
+            "does not show whether it keeps what it has acknowledged. Allow this user INFO and CONFIG GET, {ACCEPT}"
         )));
     }
     let wrong: Vec<_> =

@@ -14,13 +14,15 @@ use std::{
 };
 
 const REPLICA_TIMEOUT: Duration = Duration::from_secs(2);
-/// How often a master without replicas is asked whether one has come.
+/// A replica that has been silent for this long is not waited for while another is up.
+const SILENT_SECONDS: u32 = 10;
+/// How often a master is asked whether a replica has come. One that has gone shows when a write misses it.
 const RECOUNT_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Master {
     pub node: Node,
-    /// How many replicas must have a write.
-    replicas: u32,
+    /// How many replicas must have a write. By default all that are up, since any of them may be promoted.
+    replicas: usize,
     /// When they were last counted; absent if the user has fixed the number.
     counted: Option<Instant>,
 }
@@ -28,13 +30,13 @@ pub struct Master {
 impl Master {
     pub fn demand_replicas(&mut self, count: Option<u32>) {
         if let Some(count) = count {
-            (self.replicas, self.counted) = (count, None);
+            (self.replicas, self.counted) = (count as usize, None);
         }
     }
 
     pub fn notice_new_replica(&mut self) -> Result<(), Trouble> {
-        if self.replicas == 0 && self.counted.is_some_and(|at| at.elapsed() > RECOUNT_INTERVAL) {
-            self.replicas = has_replica(&self.node.ask(&["INFO", "replication"])?).into();
+        if self.counted.is_some_and(|at| at.elapsed() > RECOUNT_INTERVAL) {
+            self.replicas = self.replicas.max(replicas_up(&self.node.ask(&["INFO", "replication"])?));
             self.counted = Some(Instant::now());
         }
         Ok(())
@@ -48,7 +50,7 @@ impl Master {
         }
         commands.command("WAIT", 2).number(wanted).number(REPLICA_TIMEOUT.as_millis());
         let mut replies = self.node.exchange(commands)?;
-        let reached: u32 = self.node.parse(replies.pop())?;
+        let reached: usize = self.node.parse(replies.pop())?;
         let replicated = match reached >= wanted {
             true => Ok(()),
             false => {
@@ -90,11 +92,11 @@ fn through_sentinel(address: &Address, at: &ConnectionInfo, service: &str, lease
     let replicas: Vec<HashMap<String, String>> = sentinel.ask(&["SENTINEL", "REPLICAS", service])?;
     let mut master = greet(address, &address.at(&host, port), lease)?;
     // A replica that is being promoted has left this master, which must then acknowledge nothing more.
-    let could_take_over = |replica: &HashMap<String, String>| {
+    let could_take_over = |replica: &&HashMap<String, String>| {
         let says = |field, word| replica.get(field).is_some_and(|value: &String| value.contains(word));
         !says("flags", "s_down") && (says("master-link-status", "ok") || says("role-reported", "master"))
     };
-    master.replicas |= u32::from(replicas.iter().any(could_take_over));
+    master.replicas = master.replicas.max(replicas.iter().filter(could_take_over).count());
     Ok(master)
 }
 
@@ -112,25 +114,31 @@ fn greet(address: &Address, at: &ConnectionInfo, lease: &str) -> Result<Master, 
         return Err(node.unreachable("is a replica, not the master"));
     }
     check_format(format.unwrap_or_default())?;
-    let listed_replica = says("cluster_enabled", "1") && survey_cluster(address, &mut node, lease)?;
-    Ok(Master { node, replicas: (listed_replica || has_replica(&info)).into(), counted: Some(Instant::now()) })
+    let listed = if says("cluster_enabled", "1") { survey_cluster(address, &mut node, lease)? } else { 0 };
+    Ok(Master { node, replicas: listed.max(replicas_up(&info)), counted: Some(Instant::now()) })
 }
 
-fn has_replica(info: &InfoDict) -> bool {
-    let online =
-        |number| info.get::<String>(&format!("slave{number}")).is_some_and(|line| line.contains("state=online"));
-    (0..info.get("connected_slaves").unwrap_or(0u32)).any(online)
+/// By the master's own account, in lines such as `ip=…,port=…,state=online,offset=…,lag=0`.
+fn replicas_up(info: &InfoDict) -> usize {
+    let lines =
+        (0..info.get("connected_slaves").unwrap_or(0u32)).filter_map(|n| info.get::<String>(&format!("slave{n}")));
+    let online: Vec<_> = lines.filter(|line| line.contains("state=online")).collect();
+    let lag = |line: &str| line.split(',').find_map(|field| field.strip_prefix("lag=")?.parse::<u32>().ok());
+    let heard = online.iter().filter(|line| lag(line).is_none_or(|lag| lag < SILENT_SECONDS)).count();
+    heard.max(online.len().min(1))
 }
 
-/// Learns the cluster's nodes, and whether the slot of `key` has a replica that is not marked as failed.
-fn survey_cluster(address: &Address, node: &mut Node, key: &str) -> Result<bool, Trouble> {
+/// Learns the cluster's nodes, and how many replicas of the slot of `key` are not marked as failed.
+fn survey_cluster(address: &Address, node: &mut Node, key: &str) -> Result<usize, Trouble> {
     let slot: u16 = node.ask(&["CLUSTER", "KEYSLOT", key])?;
     let ranges: Vec<Vec<Value>> = node.ask(&["CLUSTER", "SLOTS"])?;
-    let (mut known, mut replicated) = (Vec::new(), false);
+    let (mut known, mut replicas) = (Vec::new(), 0);
     for range in ranges {
         let mut fields = range.into_iter();
         let slots = node.parse::<u16>(fields.next())?..=node.parse(fields.next())?;
-        replicated |= slots.contains(&slot) && fields.len() > 1;
+        if slots.contains(&slot) {
+            replicas = fields.len().saturating_sub(1);
+        }
         for server in fields {
             let mut fields = node.parse::<Vec<Value>>(Some(server))?.into_iter();
             let host: Option<String> = node.parse(fields.next())?;
@@ -138,5 +146,5 @@ fn survey_cluster(address: &Address, node: &mut Node, key: &str) -> Result<bool,
         }
     }
     address.learn(known);
-    Ok(replicated)
+    Ok(replicas)
 }

@@ -2,6 +2,7 @@
 
 mod amqp;
 mod certificate;
+mod cluster;
 mod port;
 mod postgres;
 mod process;
@@ -13,6 +14,7 @@ mod worker;
 pub use self::{
     amqp::{Amqp, header, headers, wait, with_id},
     certificate::Certificate,
+    cluster::Cluster,
     port::Port,
     postgres::Postgres,
     process::{Process, Scratch},

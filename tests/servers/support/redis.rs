@@ -31,6 +31,23 @@ impl Redis {
         Self::launch(config, Some("--sentinel"))
     }
 
+    /// Starts a replica of this one, and waits until writes reach it.
+    pub fn replica(&self) -> Self {
+        let replica = Self::with_config(&format!("replicaof 127.0.0.1 {}", self.port));
+        replica.await_master();
+        let online = format!("port={},state=online", replica.port);
+        super::eventually("the master counts the replica", || self.replication().contains(&online));
+        replica
+    }
+
+    pub(super) fn await_master(&self) {
+        super::eventually("the replica is in step", || self.replication().contains("master_link_status:up"));
+    }
+
+    fn replication(&self) -> String {
+        self.call(&["INFO", "replication"])
+    }
+
     fn launch(config: &str, mode: Option<&str>) -> Self {
         let (folder, port) = (Scratch::default(), Port::free());
         let file = folder.join("redis.conf");

@@ -1,0 +1,88 @@
+//! The file store.
+
+use super::{SIZES, Writer, refusal};
+use crate::support::{Process, Scratch};
+use correlay::store::{FORMAT, Fault, Location};
+use std::{env, fs, process::Command};
+
+const FILE: &str = "partition-0.redb";
+/// Set when a test runs itself as a second process: the folder for that process.
+const CHILD: &str = "STORE_TEST_FOLDER";
+
+/// Runs the calling test again, in a process of its own, after the shell commands in `prelude`.
+fn child(folder: &Scratch, prelude: &str) -> Process {
+    let mut command = Command::new("sh");
+    command.args(["-c", &format!(r#"{prelude} exec "$0" --exact --nocapture "$1""#)]).env(CHILD, &**folder);
+    command.arg(env::current_exe().unwrap()).arg(std::thread::current().name().unwrap());
+    Process::spawn(&mut command, folder.join("child.log"))
+}
+
+fn last_acknowledged(child: &Process) -> u64 {
+    child.log().lines().filter_map(|line| line.strip_prefix("committed ")?.parse().ok()).max().unwrap_or(0)
+}
+
+/// Returns only with a fault.
+fn commit_for_ever(location: &Location, size: impl Fn(u64) -> u64) -> Fault {
+    let mut writer = Writer::at(location);
+    loop {
+        match writer.step(size(writer.last)) {
+            Ok(()) => println!("\ncommitted {}", writer.last),
+            Err(fault) => return fault,
+        }
+    }
+}
+
+#[test]
+fn what_was_acknowledged_survives_sigkill() {
+    if let Some(folder) = env::var_os(CHILD) {
+        panic!("{}", commit_for_ever(&Location::file(folder), |last| SIZES[last as usize % 2]));
+    }
+    let (folder, mut last) = (Scratch::default(), 0);
+    for _ in 0..5 {
+        let mut child = child(&folder, "");
+        child.until("it has committed", |child| last_acknowledged(child) > last + 10);
+        assert!(refusal(&Location::file(&*folder)).contains("another process has"));
+        child.kill();
+        let mut writer = Writer::at(&Location::file(&*folder));
+        assert!(writer.last >= last_acknowledged(&child));
+        writer.assert_each_step_landed_once();
+        last = writer.last;
+    }
+}
+
+#[test]
+fn a_file_that_cannot_grow_is_full_and_loses_nothing() {
+    if let Some(folder) = env::var_os(CHILD) {
+        let fault = commit_for_ever(&Location::file(folder), |last| 20_000 * (last + 1));
+        return assert!(matches!(fault, Fault::Full(_)), "{fault}");
+    }
+    let folder = Scratch::default();
+    let mut child = child(&folder, "trap '' XFSZ; ulimit -f 8000;");
+    assert!(child.wait().success());
+    let mut writer = Writer::at(&Location::file(&*folder));
+    assert!(writer.last > 0 && writer.last >= last_acknowledged(&child));
+    writer.step(1).unwrap();
+    writer.assert_each_step_landed_once();
+}
+
+#[test]
+fn a_newer_format_is_refused() {
+    let folder = Scratch::default();
+    drop(Location::file(&*folder).writer(0).unwrap());
+    let database = redb::Database::open(folder.join(FILE)).unwrap();
+    let transaction = database.begin_write().unwrap();
+    let stamps = redb::TableDefinition::<&str, u64>::new("stamps");
+    transaction.open_table(stamps).unwrap().insert("format", u64::from(FORMAT) + 1).unwrap();
+    transaction.commit().unwrap();
+    drop(database);
+    assert!(refusal(&Location::file(&*folder)).contains("run a newer correlay"));
+}
+
+#[test]
+fn a_file_that_is_not_a_store_is_refused_and_left_alone() {
+    let (folder, text) = (Scratch::default(), "something else\n".repeat(1000));
+    fs::write(folder.join(FILE), &text).unwrap();
+    assert!(refusal(&Location::file(&*folder)).contains("is damaged, or not a correlay store"));
+    assert_eq!(fs::read_to_string(folder.join(FILE)).unwrap(), text);
+    assert!(refusal(&Location::file(folder.join(FILE))).contains("Give --data a folder"));
+}
