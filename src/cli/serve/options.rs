@@ -49,7 +49,7 @@ pub struct Storage {
     /// Run on a Redis that may forget what it acknowledged, or that hides whether it may.
     #[arg(long, env = "CORRELAY_ACCEPT_DATA_LOSS", value_parser = BoolishValueParser::new())]
     accept_data_loss: bool,
-    /// How many replicas must have a commit before its messages are acked [default: 1 where there are any].
+    /// How many replicas must have a commit before its messages are acked [default: all that are up].
     #[arg(long, env = "CORRELAY_REDIS_REPLICAS", value_name = "N")]
     redis_replicas: Option<u32>,
 }
