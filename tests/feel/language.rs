@@ -49,6 +49,7 @@ fn names_are_bound_where_they_are_written() {
             ("rows[n = 10].parts.m", "[[20]]"),
             ("rows[count(parts[m > n]) = 1].n", "[1, null]"),
             ("rows[(function() n)() = 1].n", "[1]"),
+            ("[rows[1].n, rows[2].n, rows[3].n, rows[-1].parts.m]", "[1, null, null, [20]]"),
             ("for i in 1..2 return rows[i].parts[1].m", "[5, 20]"),
             ("for a in [[1, 2], [3]], b in a return b", "[1, 2, 3]"),
             ("for i in 1..3 return partial", "[[], [[]], [[], [[]]]]"),
@@ -113,6 +114,27 @@ fn camundas_shorter_spellings_are_read() {
 }
 
 #[test]
+fn a_list_in_a_payload_is_searched_as_its_values() {
+    check(
+        &json(
+            r#"{"mixed": [12, "a\u0062", ["c"], "d", ""], "sizes": [2, -7.5, 1e1, 9.99], "words": ["b", "a"], "no": []}"#,
+        ),
+        &[
+            (
+                r#"for t in ["ab", "d", "", "c", "12", "a\\u0062"] return t in mixed"#,
+                "[true, true, true, false, false, false]",
+            ),
+            (
+                r#"[list contains(mixed, "ab"), list contains(mixed, "c"), list contains(mixed, 12)]"#,
+                "[true, false, true]",
+            ),
+            ("[min(sizes), max(sizes), min(words), max(no)]", r#"[-7.5, 10, "a", null]"#),
+            ("max(mixed)", "null: cannot compare text \"ab\" with number 12"),
+        ],
+    );
+}
+
+#[test]
 fn clocks_change_in_named_zones() {
     check(
         &(),
@@ -138,6 +160,10 @@ fn wide_numbers_round_once_and_half_to_even() {
             ("1e33 + 0.5", "1000000000000000000000000000000000"),
             ("1e33 + 1.5", "1000000000000000000000000000000002"),
             ("1e33 + 0.5000000000000000000000000000000001", "1000000000000000000000000000000001"),
+            (
+                "[1 / 3 < 0.34, -1 / 3 < -0.33, 1e-30 > 0, 1e50 < 1e50 + 1e20, 2e50 > 19e49]",
+                "[true, true, true, true, true]",
+            ),
             ("1e100 + 1 = 1e100", "true"),
             ("modulo(1e100, 7)", "4"),
             ("1.000001 ** 1000000", "2.718280469319376883819799708454356"),

@@ -112,6 +112,21 @@ impl<'a, 'm> Call<'a, 'm> {
         if self.arguments.len() == 1 { self.list(0) } else { Some(self.arguments) }
     }
 
+    /// Shows the same items to `visit` one at a time, until that gives None.
+    #[inline(always)]
+    pub(super) fn each_item(&mut self, mut visit: impl FnMut(&mut Self, &Value) -> Option<()>) -> Option<()> {
+        match self.arguments {
+            [Value::List(list)] => {
+                self.machine.spend_on_items(list)?;
+                list.try_each(
+                    #[inline(always)]
+                    |item| visit(self, item),
+                )
+            }
+            _ => self.items()?.iter().try_for_each(|item| visit(self, item)),
+        }
+    }
+
     pub(super) fn context<'v>(&mut self, value: &'v Value) -> Option<&'v Context> {
         if let Value::Context(context) = value { Some(context) } else { self.needs("a context", value) }
     }

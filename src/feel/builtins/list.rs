@@ -9,6 +9,11 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("count", "list", |call| Some((length(call)? as u64).into())),
     builtin("is empty", "list", |call| Some((length(call)? == 0).into())),
     builtin("list contains", "list, element", |call| {
+        if let (Value::List(list), Value::Text(text)) = (call.any(0), call.any(1))
+            && let Some(json) = list.json()
+        {
+            return call.machine.spend_on_items(list).map(|()| json.has_text(text).into());
+        }
         for item in call.list(0)? {
             if same(call, item, call.any(1))? {
                 return Some(true.into());
@@ -71,9 +76,26 @@ fn index_of(call: &mut Call) -> Option<Value> {
 }
 
 fn extreme(call: &mut Call, side: Ordering) -> Option<Value> {
-    let items = call.items()?;
-    let further = |best, item| Some(if order(call, item, best)? == side { item } else { best });
-    items.iter().try_fold(items.first()?, further).cloned()
+    let mut best: Option<Value> = None;
+    call.each_item(
+        #[inline(always)]
+        |call, item| {
+            match (item, &mut best) {
+                (Value::Number(item), Some(Value::Number(best))) if item.cmp(best) == side => *best = item.clone(),
+                (Value::Number(_), Some(Value::Number(_))) => {}
+                (Value::Number(first), None) => best = Some(Value::Number(first.clone())),
+                (_, Some(best)) => {
+                    if order(call, item, best)? == side {
+                        *best = item.clone();
+                    }
+                }
+                // Even alone, an item must be of a type that has an order.
+                (_, None) => best = Some(order(call, item, item).map(|_| item.clone())?),
+            }
+            Some(())
+        },
+    )?;
+    best
 }
 
 /// The index for the position in the second argument, which may be the place just past the last item.

@@ -88,11 +88,15 @@ impl Machine<'_> {
         self.spend(text.len() as u64 / TEXT_PER_STEP)
     }
 
-    /// The items of a list, at the price of decoding and visiting each.
+    /// Charges decoding and visiting each item.
+    #[inline]
+    pub(in crate::feel) fn spend_on_items(&mut self, list: &List) -> Option<()> {
+        self.spend(list.len() as u64 + list.json().map_or(0, |json| json.as_str().len() as u64 / TEXT_PER_STEP))
+    }
+
     #[inline]
     pub(in crate::feel) fn items<'l>(&mut self, list: &'l List) -> Option<&'l [Value]> {
-        self.spend(list.len() as u64 + list.json().map_or(0, |json| json.as_str().len() as u64 / TEXT_PER_STEP))?;
-        Some(list.as_slice())
+        self.spend_on_items(list).map(|()| list.as_slice())
     }
 
     /// Charges a visit to every part of the value.

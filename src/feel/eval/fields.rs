@@ -1,6 +1,6 @@
 //! Reading names, the fields of contexts, and the properties of other values.
 
-use super::Machine;
+use super::{Machine, index};
 use crate::feel::{
     Date, DaysAndTime, List, Text, Time, Value,
     tree::{Node, Op},
@@ -72,6 +72,15 @@ impl Machine<'_> {
             && matches!(self.slots[self.base + slot], Value::Context(_))
         {
             return self.slot_field(slot, name);
+        }
+        // `items[1].price` in a payload. Any other outcome is left to the general way.
+        if let (Op::Filter, [list, position], false) = (&owner.op, &owner.operands[..], self.explaining)
+            && let Op::Name(list) = &list.op
+            && let Some(position) = position.constant().and_then(Value::as_i64)
+            && let Some(Value::List(list)) = self.scope.get(list)
+            && let Some(found) = list.json().and_then(|json| json.item_field(index(position, list.len())?, name))
+        {
+            return Some(found);
         }
         let fetched = self.fetch(owner);
         let owner = self.view(owner, &fetched);

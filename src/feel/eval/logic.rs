@@ -97,6 +97,9 @@ impl Machine<'_> {
     #[inline]
     fn passes(&mut self, value: &Value, test: &Value) -> Option<bool> {
         let Value::List(list) = test else { return self.matches(value, test) };
+        if let (Some(json), Value::Text(text)) = (list.json(), value) {
+            return self.spend_on_items(list).map(|()| json.has_text(text));
+        }
         let listed = self.items(list)?.iter().any(|item| self.matches(value, item) == Some(true));
         Some(listed || (matches!(value, Value::List(_)) && self.compare(Comparison::Equal, value, test)?))
     }

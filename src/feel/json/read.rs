@@ -75,9 +75,20 @@ impl Json {
     }
 
     /// One field of an object. Of two fields with one name, the later counts.
+    #[inline]
     pub fn field(&self, name: &str) -> Option<Value> {
+        self.field_at(self.entry, name)
+    }
+
+    /// One field of the item at this position, without a view of the item.
+    #[inline]
+    pub(crate) fn item_field(&self, position: usize, name: &str) -> Option<Value> {
+        self.field_at(self.children().nth(position)?, name)
+    }
+
+    fn field_at(&self, entry: u32, name: &str) -> Option<Value> {
         let (document, index) = (&*self.document, self.document.index());
-        let place = index.entries.get(self.entry as usize).unwrap_or(&index.root);
+        let place = index.entries.get(entry as usize).unwrap_or(&index.root);
         if document.text.get(place.start as usize) != Some(&b'{') {
             return None;
         }
@@ -122,6 +133,39 @@ impl Json {
     pub(crate) fn item(&self, position: usize) -> Option<Value> {
         let at = self.children().nth(position)?;
         Some(self.decode(at, &self.document.index().entries[at as usize]))
+    }
+
+    /// The place in the index, the entry and the text of each item.
+    #[inline(always)]
+    fn raw_items(&self) -> impl Iterator<Item = (u32, &Entry, &[u8])> {
+        let (children, text) = (self.children(), &self.document.text[..]);
+        let entries = &self.document.index().entries[children.start as usize..children.end as usize];
+        children.zip(entries).map(move |(at, entry)| (at, entry, &text[entry.start as usize..entry.end as usize]))
+    }
+
+    /// Decodes each item for `visit`, until that gives None.
+    #[inline(always)]
+    pub(crate) fn try_each(&self, mut visit: impl FnMut(&Value) -> Option<()>) -> Option<()> {
+        let mut item = Value::from(0i64);
+        for (at, entry, text) in self.raw_items() {
+            // A number that replaces a number drops no whole value.
+            match (Number::parse_small(text), &mut item) {
+                (Some(number), Value::Number(place)) => *place = number,
+                _ => item = self.decode(at, entry),
+            }
+            visit(&item)?;
+        }
+        Some(())
+    }
+
+    /// Whether an item is this text. Only an item with escapes is decoded.
+    #[inline]
+    pub(crate) fn has_text(&self, wanted: &str) -> bool {
+        self.raw_items().any(|(at, entry, text)| match text {
+            _ if entry.escaped => self.decode(at, entry).as_str() == Some(wanted),
+            [b'"', text @ .., _] => text == wanted.as_bytes(),
+            _ => false,
+        })
     }
 
     /// Makes `view`, if it is part of the same document, the object at this position. Gives whether it did.

@@ -257,6 +257,11 @@ impl From<i64> for Number {
 impl Ord for Number {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
+        if let (Some((a, s)), Some((b, t))) = (self.small(), other.small())
+            && s == t
+        {
+            return a.cmp(&b);
+        }
         match self.aligned(other) {
             Some((a, b, _)) => a.cmp(&b),
             None => wide::compare(self, other),

@@ -61,6 +61,13 @@ impl Parts {
         Self { digits: self.digits * power(by), exponent: self.exponent - by, ..self }
     }
 
+    /// The size as a count of `10^exponent`, which must not be above its own unit, if that fits.
+    #[inline]
+    fn units(&self, exponent: i32) -> Option<u128> {
+        let unit = POWERS.get((self.exponent - exponent) as usize)?.to_u128().ok()?;
+        self.digits.to_u128().ok()?.checked_mul(unit)
+    }
+
     /// Drops the digits below `10^exponent`.
     fn cut(self, exponent: i32, rounding: Rounding) -> Self {
         let dropped = exponent - self.exponent;
@@ -163,8 +170,17 @@ pub(super) fn compare(a: &Number, b: &Number) -> Ordering {
     if x.negative != y.negative {
         return y.negative.cmp(&x.negative);
     }
+    // A quotient of 34 digits and a small number mostly fit 128 bits at their common scale.
+    let exponent = x.exponent.min(y.exponent);
+    if let (Some(a), Some(b)) = (x.units(exponent), y.units(exponent)) {
+        return if x.negative { b.cmp(&a) } else { a.cmp(&b) };
+    }
     let magnitude = |parts: Parts| (!parts.digits.is_zero()).then(|| parts.magnitude());
-    let digits = |parts: Parts| parts.padded(CAPACITY + 1).digits;
+    // Of two numbers of one magnitude, the shorter is padded to the length of the other.
+    let digits = |parts: Parts| match parts.exponent - exponent {
+        by if by == 0 || parts.digits.is_zero() => parts.digits,
+        by => parts.digits * power(by),
+    };
     let size = magnitude(x).cmp(&magnitude(y)).then_with(|| (digits(x), a.tail()).cmp(&(digits(y), b.tail())));
     if x.negative { size.reverse() } else { size }
 }
@@ -211,16 +227,17 @@ pub(super) fn divide(a: Parts, b: Parts) -> Option<Number> {
     rounded(Parts { negative: a.negative != b.negative, digits, exponent: a.exponent - b.exponent - 1 })
 }
 
-/// Long division of two small numbers, neither of them zero, 19 digits at a time.
+/// Long division of two small numbers, neither of them zero, 18 digits at a time.
 pub(super) fn divide_words((a, a_scale): (i64, u8), (b, b_scale): (i64, u8)) -> Number {
     let (dividend, divisor) = (a.unsigned_abs(), b.unsigned_abs());
     let (above, below) = (dividend.ilog10(), divisor.ilog10());
-    let leads = u128::from(dividend) * 10u128.pow(below) >= u128::from(divisor) * 10u128.pow(above);
+    let word_power = |n: u32| u128::from(super::POWERS[n as usize].unsigned_abs());
+    let leads = u128::from(dividend) * word_power(below) >= u128::from(divisor) * word_power(above);
     let places = PRECISION as u32 + below - above - u32::from(leads);
     let (mut quotient, mut rest, divisor) =
         (u128::from(dividend / divisor), u128::from(dividend % divisor), u128::from(divisor));
-    for done in (0..places).step_by(19) {
-        let shift = u128::from(10u64.pow((places - done).min(19)));
+    for done in (0..places).step_by(MAX_SCALE.into()) {
+        let shift = word_power((places - done).min(MAX_SCALE.into()));
         let digits = rest * shift / divisor;
         (quotient, rest) = (quotient * shift + digits, rest * shift - digits * divisor);
     }

@@ -90,6 +90,15 @@ impl List {
         (0..self.len()).map(|at| self.get(at).unwrap_or_default())
     }
 
+    /// Shows each item to `visit`, until that gives None. Unlike `as_slice`, it keeps nothing that it decodes.
+    #[inline(always)]
+    pub(crate) fn try_each(&self, visit: impl FnMut(&Value) -> Option<()>) -> Option<()> {
+        match &*self.0 {
+            Items::Built(items, _) => items.iter().try_for_each(visit),
+            Items::Json(json, _) => json.try_each(visit),
+        }
+    }
+
     /// Appends in place if nobody else holds the list. Gives the count of items that it had to copy.
     pub(crate) fn push(&mut self, item: Value) -> usize {
         if let Some(Items::Built(items, size)) = Arc::get_mut(&mut self.0) {
