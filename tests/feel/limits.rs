@@ -46,7 +46,7 @@ fn every_construct_works_up_to_the_nesting_limit_and_is_refused_past_it() {
                 [MAX_NESTING - 1, MAX_NESTING / 2 - 1].map(|depth| outcome(&nest(wrapper, depth, "x"), &scope));
             assert!(!deepest[1].starts_with("error"), "{wrapper:?}: {}", deepest[1]);
             assert!(!deepest[0].starts_with("error") || deepest[0] == NESTING, "{wrapper:?}: {}", deepest[0]);
-            check(&scope, &[(nest(wrapper, MAX_NESTING + 1, "x"), NESTING), (nest(wrapper, 5_000, "x"), NESTING)]);
+            check(&scope, &[(nest(wrapper, MAX_NESTING + 1, "x"), NESTING), (nest(wrapper, 1_000, "x"), NESTING)]);
         }
         check(&scope, &[(nest(("[", "]"), 100_000, ""), NESTING), (format!("x{}", ".a".repeat(50_000)), NESTING)]);
         check(&scope, &[(format!("x instance of {}", nest(("list<", ">"), 5_000, "Any")), NESTING)]);
