@@ -14,6 +14,7 @@ use futures_util::{StreamExt, future::select_all, stream::FuturesUnordered};
 use lapin::{Channel, options::BasicAckOptions};
 use std::{future::pending, pin::pin, time::Duration};
 use tokio::sync::mpsc::UnboundedReceiver;
+use tracing::info;
 
 /// How long the broker may take to notice that a consumer has gone.
 const GRACE: Duration = Duration::from_secs(1);
@@ -50,6 +51,7 @@ impl Consumer {
             let channel = &self.channels[number];
             if !queue.ours {
                 claim(channel, &routes.queues[INBOX].name, &queue.name).await?;
+                info!(queue = %queue.name, "consuming a source's queue; if it has a delivery limit, raise that");
             }
             let (name, tag) = (queue.name.as_str().into(), Inbox::consumer_tag(number).into());
             self.subscriptions.push(channel.basic_consume(name, tag, Default::default(), Default::default()).await?);

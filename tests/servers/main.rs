@@ -3,4 +3,5 @@
 pub mod support;
 
 mod harness;
+mod rabbitmq;
 mod store;

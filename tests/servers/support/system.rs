@@ -24,8 +24,20 @@ impl System {
 
     /// Starts a worker with these models and options, without waiting.
     pub fn spawn(&self, arguments: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Worker {
-        let servers = [("CORRELAY_AMQP", &*self.amqp_url), ("CORRELAY_REDIS", &*self.redis_url)];
-        Worker::spawn(arguments, &[servers[0], servers[1], ("CORRELAY_NAMESPACE", &self.namespace)])
+        self.spawn_with(arguments, &[])
+    }
+
+    pub fn spawn_with(
+        &self,
+        arguments: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        environment: &[(&str, &str)],
+    ) -> Worker {
+        let own = [
+            ("CORRELAY_AMQP", &*self.amqp_url),
+            ("CORRELAY_REDIS", &self.redis_url),
+            ("CORRELAY_NAMESPACE", &self.namespace),
+        ];
+        Worker::spawn(arguments, &[&own, environment].concat())
     }
 
     /// Starts a worker, and waits until it consumes.
