@@ -9,6 +9,7 @@ pub mod exceptions;
 pub mod feel;
 pub mod files;
 pub mod inspect;
+pub mod manager;
 pub mod message;
 pub mod model;
 pub mod partition;

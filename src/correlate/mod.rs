@@ -4,6 +4,7 @@
 pub mod buffer;
 pub mod dead;
 mod directory;
+pub mod ended;
 mod evidence;
 mod listener;
 pub mod marks;

@@ -163,6 +163,10 @@ pub enum Effect {
         since: Millis,
     },
     JobOffered(Box<JobOffer>),
+    /// An offered job was answered or withdrawn.
+    JobClosed {
+        job: u64,
+    },
     Thrown {
         name: Text,
         payload: Json,

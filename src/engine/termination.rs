@@ -2,6 +2,7 @@
 
 use super::{
     Effect, Happening, Instance, MilestoneKind, State,
+    instance::JobState,
     instance::{Phase, Role},
     run::Run,
     step::Step,
@@ -40,7 +41,11 @@ impl Run<'_> {
             }
         } else if let Some(hold) = live.holds.remove(&id) {
             self.emit(Effect::Released { instance, hold: id, since: hold.since });
-        } else if live.jobs.remove(&id).is_none() {
+        } else if let Some(job) = live.jobs.remove(&id) {
+            if job.state == JobState::Offered {
+                self.emit(Effect::JobClosed { job: id });
+            }
+        } else {
             live.conditions.remove(&id);
         }
     }

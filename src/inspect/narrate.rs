@@ -3,7 +3,7 @@
 use crate::{
     Millis,
     correlate::{Check, EventEvidence, Evidence, Listener, buffer::Buffered, dead::Dead, tags, waits},
-    engine::{self, Instance},
+    engine::{self, Happening, HistoryEntry, Instance},
     feel::{Env, Expression, Text},
     message::{Message, Outcome, Reason},
     model::{Address, MessageEvent},
@@ -26,6 +26,7 @@ pub fn narrate(
     let mut lines = Vec::new();
     for event in &evidence.events {
         lines.extend(narrate_event(catalog, event));
+        lines.extend(rulings_on(state, number, event));
         if with_present {
             lines.extend(standing(state, catalog, number, event).into_iter().map(|line| format!("  now: {line}")));
         }
@@ -153,6 +154,31 @@ pub fn position(instance: &Instance) -> String {
     let suspended = (instance.state == engine::State::Suspended).then(|| "is suspended".to_string());
     let parts: Vec<String> = suspended.into_iter().chain(waiting).chain(holds).collect();
     if parts.is_empty() { "waits for no message, timer or job".into() } else { parts.join(", and ") }
+}
+
+/// The newest of these entries that tell of exception rules: which were tried, which concluded, and each action.
+pub(super) fn rulings<'a>(history: impl Iterator<Item = &'a HistoryEntry>) -> Vec<String> {
+    use Happening::{Acted, Consulted, Raised, Skipped};
+    let line = |entry: &HistoryEntry| match &entry.element {
+        Some(element) => format!("{} at {element}: {}", moment(entry.at), entry.what),
+        None => format!("{}: {}", moment(entry.at), entry.what),
+    };
+    let ruled =
+        history.filter(|entry| matches!(entry.what, Raised { .. } | Consulted { .. } | Acted { .. } | Skipped { .. }));
+    let mut lines: Vec<String> = ruled.map(line).collect();
+    lines.split_off(lines.len().saturating_sub(MOST_NAMED))
+}
+
+/// What rules made of the message `number` in the instances that took it.
+fn rulings_on(state: &mut State, number: u64, event: &EventEvidence) -> Vec<String> {
+    let resumed = event.waits.iter().map(|wait| wait.instance).filter(|_| event.received > 0);
+    let mut lines = Vec::new();
+    for id in resumed.chain(event.started) {
+        let history = state.instance(id).map(Instance::history).unwrap_or_default();
+        let caused = history.iter().filter(|entry| entry.message == Some(number));
+        lines.extend(rulings(caused).into_iter().map(|line| format!("  rules in instance {id}, {line}")));
+    }
+    lines
 }
 
 pub(super) fn carriers<T>(state: &mut State, tag: &Text, describe: impl Fn(&Instance) -> T) -> Vec<T> {

@@ -1,14 +1,14 @@
 //! Why a message did what it did, and what stands between it and an instance now.
 
-use super::narrate::{MOST_NAMED, carriers, moment, narrate, position, verdict};
+use super::narrate::{MOST_NAMED, carriers, moment, narrate, position, rulings, verdict};
 use crate::{
     correlate::{
         Evidence,
         buffer::{self, Buffered},
         dead::Dead,
-        marks,
+        ended, marks,
     },
-    engine::InstanceId,
+    engine::{Instance, InstanceId},
     feel::Text,
     message::{Outcome, Reason},
     partition::{Catalog, Input, Trace, Turn},
@@ -17,19 +17,23 @@ use crate::{
 };
 use indexmap::IndexMap;
 use serde::Serialize;
+use utoipa::ToSchema;
 
 const JOURNAL_PAGE: usize = 2000;
 
 /// All that is known of one message.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct MessageAccount {
     /// The internal id.
     pub number: u64,
+    #[schema(value_type = Option<String>)]
     pub id: Option<Text>,
+    #[schema(value_type = String)]
     pub name: Text,
     pub outcome: Outcome,
     pub reason: Option<Reason>,
     /// Its journal entries, oldest first.
+    #[schema(value_type = Vec<Object>)]
     pub events: Vec<Event>,
     /// The same in plain words, with what stands in its way now.
     pub lines: Vec<String>,
@@ -42,20 +46,58 @@ pub struct Event {
     pub evidence: Evidence,
 }
 
-#[derive(Debug, Serialize)]
+/// All that is known of one tag.
+#[derive(Debug, Serialize, ToSchema)]
 pub struct TagAccount {
+    #[schema(value_type = String)]
     pub tag: Text,
     pub carriers: Vec<Carrier>,
+    /// The newest finished instances that had it.
+    pub finished: Vec<Carrier>,
     pub buffered: Vec<MessageAccount>,
     pub lines: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, ToSchema)]
 pub struct Carrier {
+    #[schema(value_type = u64)]
     pub instance: InstanceId,
+    #[schema(value_type = String)]
     pub process: Text,
-    /// Where it waits, and what is on hold.
+    /// Where it waits and what is on hold, or how it ended.
     pub position: String,
+    /// The rules that were tried on it lately, and the actions that were taken.
+    pub rules: Vec<String>,
+}
+
+impl Carrier {
+    fn of(instance: &Instance) -> Self {
+        let rules = rulings(instance.history().iter());
+        let position = if instance.state.is_running() { position(instance) } else { format!("is {}", instance.state) };
+        Self { instance: instance.id, process: instance.version.process.id.clone(), position, rules }
+    }
+
+    fn lines(&self, verb: &str, tag: &Text) -> impl Iterator<Item = String> {
+        let heading = format!("instance {} of {} {verb} {tag:?}, and {}", self.instance, self.process, self.position);
+        [heading].into_iter().chain(self.rules.iter().map(|line| format!("  {line}")))
+    }
+}
+
+impl TagAccount {
+    /// All of it in plain words.
+    pub fn tell(&self) -> Vec<String> {
+        let tag = &self.tag;
+        let mut lines: Vec<_> = self.carriers.iter().flat_map(|each| each.lines("carries", tag)).collect();
+        if self.carriers.is_empty() {
+            lines.push(format!("no running instance carries {tag:?}"));
+        }
+        lines.extend(self.finished.iter().flat_map(|each| each.lines("carried", tag)));
+        if self.buffered.is_empty() {
+            lines.push("no buffered message seeks it".into());
+        }
+        lines.extend(self.buffered.iter().flat_map(|account| account.lines.iter().cloned()));
+        lines
+    }
 }
 
 /// The messages with this id, oldest first. `#12` names the one with that internal id.
@@ -108,25 +150,14 @@ fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<Messa
 /// Who carries a tag and where they wait, and the buffered messages that seek it.
 pub fn why_tag(state: &mut State, catalog: &Catalog, tag: &str) -> TagAccount {
     let tag = Text::from(tag);
-    let carriers = carriers(state, &tag, |instance| Carrier {
-        instance: instance.id,
-        process: instance.version.process.id.clone(),
-        position: position(instance),
-    });
-    let numbers = buffered_with_tags(state, catalog, std::slice::from_ref(&tag), MOST_NAMED);
+    let carriers = carriers(state, &tag, Carrier::of);
+    let ended = ended::candidates(state, &tag).into_iter().rev().take(MOST_NAMED);
+    let finished =
+        ended.filter_map(|id| state.instance(id).filter(|found| found.tags.contains(&tag)).map(Carrier::of)).collect();
+    let numbers = buffered_with_tags(state, catalog, std::slice::from_ref(&tag), 0, MOST_NAMED);
     let buffered: Vec<_> = numbers.into_iter().filter_map(|number| why_number(state, catalog, number)).collect();
-    let mut lines: Vec<_> = carriers
-        .iter()
-        .map(|each| format!("instance {} of {} carries {tag:?}, and {}", each.instance, each.process, each.position))
-        .collect();
-    if carriers.is_empty() {
-        lines.push(format!("no running instance carries {tag:?}"));
-    }
-    if buffered.is_empty() {
-        lines.push("no buffered message seeks it".into());
-    }
-    lines.extend(buffered.iter().flat_map(|account| account.lines.iter().cloned()));
-    TagAccount { tag, carriers, buffered, lines }
+    let account = TagAccount { tag, carriers, finished, buffered, lines: Vec::new() };
+    TagAccount { lines: account.tell(), ..account }
 }
 
 /// What a message would do now. `None` if it has more receivers than a dry run serves. `turn` must not be committed.
@@ -144,8 +175,8 @@ pub fn why_dry_run(turn: &mut Turn, input: &Input) -> Option<MessageAccount> {
     })
 }
 
-/// The internal ids of the oldest buffered messages that seek one of `tags`.
-pub fn buffered_with_tags(state: &mut State, catalog: &Catalog, tags: &[Text], limit: usize) -> Vec<u64> {
+/// The internal ids, from `from` on, of the oldest buffered messages that seek one of `tags`.
+pub fn buffered_with_tags(state: &mut State, catalog: &Catalog, tags: &[Text], from: u64, limit: usize) -> Vec<u64> {
     let mut addresses = Vec::new();
     state.store.preload(catalog.versions.each_newest().map(|version| names::tally(&version.process.id)));
     for listener in catalog.directory.all() {
@@ -161,7 +192,7 @@ pub fn buffered_with_tags(state: &mut State, catalog: &Catalog, tags: &[Text], l
     addresses.sort_unstable();
     addresses.dedup();
     state.store.foresee([], &addresses.iter().map(|address| (names::early(*address), 0)).collect::<Vec<_>>());
-    buffer::at(state, &addresses, 0, limit)
+    buffer::at(state, &addresses, from, limit)
 }
 
 fn account(state: &mut State, catalog: &Catalog, number: u64, entries: Vec<JournalEntry>) -> Option<MessageAccount> {

@@ -7,6 +7,7 @@ use crate::{
     correlate::{
         Evidence,
         buffer::Buffered,
+        ended,
         marks::{self, Subject},
     },
     engine::{Instance, InstanceId, State},
@@ -29,7 +30,9 @@ impl Turn<'_> {
         let most =
             2 * inputs.max(self.steps.min(self.settings.slice)) + if inputs == 0 { self.settings.slice } else { 1 };
         marks::lapse(&mut self.state, most);
+        self.ledger.endings.flush(&mut self.state);
         self.forget_finished(most);
+        self.forward_stranded_jobs();
     }
 
     /// Whether chores are left that are due, and when the next becomes so.
@@ -45,7 +48,8 @@ impl Turn<'_> {
         ];
         let totals = &self.state.totals;
         let is_behind = heads.iter().flatten().any(|(due, _)| *due <= totals.horizon)
-            || totals.finished > self.settings.finished_limit;
+            || totals.finished > self.settings.finished_limit
+            || self.has_stranded_jobs();
         (is_behind, heads.iter().flatten().filter(|(due, _)| *due > totals.horizon).map(|(_, wake)| *wake).min())
     }
 
@@ -115,6 +119,7 @@ impl Turn<'_> {
             }
             totals.finished = totals.finished.saturating_sub(1);
             self.state.store.remove(names::FINISHED, oldest);
+            ended::forget_one(&mut self.state);
             let state = if last % 2 == 1 { State::Terminated } else { State::Completed };
             self.state.forget(id, Settled { version_position: last as usize / 2, state });
         }

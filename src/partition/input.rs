@@ -115,19 +115,23 @@ pub enum Reply {
     Refused(String),
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// A process of a deployment.
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct Deployed {
+    #[schema(value_type = String)]
     pub process: Text,
     pub version: u32,
     pub is_new: bool,
 }
 
 /// The public `message` record.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
 pub struct MessageRecord {
     /// The internal id, which every message has.
     pub number: u64,
+    #[schema(value_type = Option<String>)]
     pub id: Option<Text>,
+    #[schema(value_type = String)]
     pub name: Text,
     pub outcome: Outcome,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -162,6 +166,10 @@ pub struct Settings {
     pub journal_limit: u64,
     /// The most dead messages that stay listed; the dead queue keeps all.
     pub dead_limit: u64,
+    /// Without a broker, jobs and sent messages wait in the store.
+    pub has_broker: bool,
+    /// The most sent messages that the store keeps.
+    pub sent_limit: u64,
     pub finished_limit: u64,
     pub finished_retention: Millis,
     /// How often a failed job is tried again.
@@ -183,6 +191,8 @@ impl Default for Settings {
             buffer_bytes: 2 << 30,
             journal_limit: 100_000,
             dead_limit: 100_000,
+            has_broker: true,
+            sent_limit: 1_000_000,
             finished_limit: 100_000,
             finished_retention: 24 * HOUR,
             retries: 5,

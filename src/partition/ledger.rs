@@ -5,6 +5,7 @@ use crate::{
     correlate::{
         Directory, Evidence, Listener,
         dead::Dead,
+        ended::Endings,
         marks::{Marks, Subject},
     },
     feel::{Json, Text},
@@ -59,6 +60,7 @@ impl Stage {
 #[derive(Default)]
 pub struct Ledger {
     pub marks: Marks,
+    pub endings: Endings,
     pub trace: Option<Vec<Trace>>,
     journal: Vec<JournalEntry>,
     outgoing: Vec<Outgoing>,
@@ -175,6 +177,9 @@ impl Turn<'_> {
     }
 
     pub(super) fn publish(&mut self, traceparent: Option<Text>, content: Content) {
+        if self.stays_local(&content) {
+            return self.queue_locally(traceparent, content);
+        }
         self.state.totals.outgoing += 1;
         self.ledger.outgoing.push(Outgoing { serial: self.state.totals.outgoing, traceparent, content });
     }

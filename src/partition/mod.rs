@@ -9,6 +9,7 @@ mod commands;
 mod host;
 mod input;
 mod ledger;
+mod queues;
 mod settle;
 mod timers;
 mod turn;
@@ -16,6 +17,7 @@ mod turn;
 pub use catalog::{Catalog, validate};
 pub use input::*;
 pub use ledger::{Stage, Trace};
+pub use queues::{LOCAL_REPLY_PREFIX, QueuedJob, Sent, SentKind};
 pub use timers::StartTimer;
 pub use turn::Turn;
 

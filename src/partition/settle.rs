@@ -58,7 +58,7 @@ impl Turn<'_> {
         let has_new_tags =
             (before != Some(now) || tags::depend_on(instance, top)) && self.retag(instance, before.is_some());
         if !instance.state.is_running() {
-            return;
+            return self.ledger.endings.note(&mut self.state, instance);
         }
 
         let mut stirred = changes.opened.into_vec();

@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 pub struct StartTimer {
     pub version_position: usize,
     pub event: ElementIx,
-    due: Millis,
+    pub due: Millis,
     set_at: Millis,
     schedule: Schedule,
 }

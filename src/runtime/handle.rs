@@ -98,6 +98,7 @@ struct Shared {
     status: Mutex<Status>,
     catalog: Mutex<Option<Arc<Catalog>>>,
     open_reader: OpenReader,
+    commits: watch::Sender<()>,
     stopping: watch::Sender<bool>,
     stop_signal: (Mutex<()>, Condvar),
 }
@@ -115,6 +116,7 @@ impl Handle {
             status: Mutex::default(),
             catalog: Mutex::default(),
             open_reader,
+            commits: watch::Sender::new(()),
             stopping: watch::Sender::new(false),
             stop_signal: Default::default(),
         };
@@ -159,6 +161,11 @@ impl Handle {
 
     pub fn status(&self) -> Status {
         self.lock_status().clone()
+    }
+
+    /// Changes with each of this worker's commits.
+    pub fn commits(&self) -> watch::Receiver<()> {
+        self.0.commits.subscribe()
     }
 
     /// What is deployed. A worker that stands by reads it from the store, and so blocks.
@@ -210,6 +217,10 @@ impl Handle {
 
     pub(super) fn lock_status(&self) -> MutexGuard<'_, Status> {
         lock(&self.0.status)
+    }
+
+    pub(super) fn announce_commit(&self) {
+        self.0.commits.send_replace(());
     }
 
     pub(super) fn set_catalog(&self, catalog: Option<Arc<Catalog>>) {

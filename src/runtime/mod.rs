@@ -21,6 +21,7 @@ mod writer;
 
 pub use config::Config;
 pub use handle::{Checkpoint, Handle, OpenReader, Requests, Submission, SubmitError};
+pub use records::is_paused;
 pub use status::{Histogram, Role, Status};
 pub use timing::{Host, SystemHost};
 pub use writer::{Fatal, Next, Writer};

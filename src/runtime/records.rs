@@ -21,6 +21,11 @@ pub(super) enum Record<'a> {
     LedgerPage(&'a str, u64),
 }
 
+/// Whether intake is paused, whichever worker holds the lease.
+pub fn is_paused(reader: &mut dyn Reader) -> Result<bool, Fault> {
+    Ok(Record::Paused.read(reader)?.unwrap_or(false))
+}
+
 impl Record<'_> {
     pub fn key(&self) -> Key {
         let name = match self {

@@ -65,12 +65,13 @@ pub struct Writer {
 impl Writer {
     /// A `broker` wakes the writer through [`Handle::wake`].
     pub fn new(
-        config: Config,
+        mut config: Config,
         store: Box<dyn Store>,
         broker: Option<Box<dyn Broker>>,
         mut host: Box<dyn Host>,
         (handle, requests): (Handle, Requests),
     ) -> Self {
+        config.settings.has_broker = broker.is_some();
         handle.lock_status().connected = broker.as_ref().map(|_| false);
         let owner = Owner { id: host.new_id(), label: config.label.clone() };
         let parts = Parts { config, store, broker, host, handle, requests, has_connected: false };

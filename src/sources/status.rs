@@ -16,12 +16,14 @@ named! {
 }
 
 /// One source on this worker. The counts run from the worker's start.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, utoipa::ToSchema)]
+#[schema(as = SourceStatus)]
 pub struct Status {
     /// The table, the object if there is none, or the folder. No two are alike.
     pub source: String,
     /// `table` or `folder`.
     pub kind: String,
+    #[schema(inline)]
     pub state: State,
     /// The records, up to a million, or the files that wait.
     pub backlog: u64,

@@ -57,6 +57,19 @@ pub fn dead(number: u64) -> Key {
     Key::numbered(Space::Dead, number)
 }
 
+pub fn queued_job(job: u64) -> Key {
+    Key::new(Space::Queue, format_compact!("job:{job}"))
+}
+
+pub fn sent(serial: u64) -> Key {
+    Key::new(Space::Queue, format_compact!("sent:{serial}"))
+}
+
+/// The tags of some finished instances.
+pub fn ended_pack(number: u64) -> Key {
+    Key::new(Space::Queue, format_compact!("ended:{number}"))
+}
+
 /// `Entry(lapses at, pack, count of marks)`.
 pub const MARK_PACKS: Index = private("mark-packs");
 /// `Entry(expires at, message, 0)`, one for each buffered message.
@@ -65,6 +78,10 @@ pub const EXPIRY: Index = private("expiry");
 pub const FINISHED: Index = private("finished");
 /// `Entry(message, bytes, position of the reason)`.
 pub const DEAD: Index = private("dead-list");
+/// `Entry(job, instance, 0)` for the jobs that wait in the store.
+pub const JOBS: Index = private("jobs");
+/// `Entry(serial, bytes, address)` for the log of sent messages.
+pub const SENT: Index = private("sent");
 pub const AGENDA_RECEIVERS: Index = private("agenda:receivers");
 pub const AGENDA_STIRRED: Index = private("agenda:stirred");
 pub const AGENDA_FREED: Index = private("agenda:freed");
@@ -76,6 +93,16 @@ const fn private(name: &'static str) -> Index {
 /// As [`DEAD`], for one reason.
 pub fn dead_of(reason: Reason) -> Index {
     Index::Private(format_compact!("dead-list:{reason}"))
+}
+
+/// As [`JOBS`], for one type.
+pub fn jobs_of(job_type: &str) -> Index {
+    Index::Private(format_compact!("jobs:{job_type}"))
+}
+
+/// As [`SENT`], for one address.
+pub fn sent_to(address: u64) -> Index {
+    Index::Private(format_compact!("sent:{address:x}"))
 }
 
 /// `Entry(wait, instance, 0)` for the waits at an address.

@@ -46,15 +46,25 @@ impl Roster {
         let before_first_chunk = (after / CHUNK).checked_sub(1).map(|chunk| Entry(chunk, 0, 0));
         // Each chunk has a member, though the first may have none above `after`.
         let chunks = store.entries(&self.directory(), before_first_chunk, limit.saturating_add(1));
-        store.preload(chunks.iter().map(|chunk| self.chunk(chunk.0)));
-        let members = chunks.iter().flat_map(|Entry(chunk, ..)| {
-            let bits = store.bytes(&self.chunk(*chunk)).unwrap_or_default();
-            let places = 0..bits.len() * 8;
-            places
-                .filter(move |place| bits[place / 8] >> (place % 8) & 1 == 1)
-                .map(move |place| chunk * CHUNK + place as u64)
-        });
-        members.filter(|id| *id > after).take(limit).collect()
+        // Most rosters are dense, and then the first two chunks are enough.
+        let (near, far) = chunks.split_at(chunks.len().min(2));
+        let mut found = Vec::new();
+        for chunks in [near, far] {
+            if found.len() == limit {
+                break;
+            }
+            store.preload(chunks.iter().map(|chunk| self.chunk(chunk.0)));
+            let members = chunks.iter().flat_map(|Entry(chunk, ..)| {
+                let bits = store.bytes(&self.chunk(*chunk)).unwrap_or_default();
+                let places = 0..bits.len() * 8;
+                places
+                    .filter(move |place| bits[place / 8] >> (place % 8) & 1 == 1)
+                    .map(move |place| chunk * CHUNK + place as u64)
+            });
+            let wanted = limit - found.len();
+            found.extend(members.filter(|id| *id > after).take(wanted));
+        }
+        found
     }
 
     fn directory(&self) -> Index {

@@ -22,7 +22,14 @@ pub struct Totals {
     pub buffer_bytes: u64,
     pub dead: u64,
     pub dead_bytes: u64,
+    /// The finished instances that are kept, and all that have ever ended.
     pub finished: u64,
+    pub ended: u64,
+    pub queued_jobs: u64,
+    /// The log of sent messages: the serial number of its newest entry, and its size.
+    pub last_sent: u64,
+    pub sent: u64,
+    pub sent_bytes: u64,
     pub scheduler_paused: bool,
 }
 

@@ -111,6 +111,7 @@ impl<'a> Run<'a> {
         };
         job.state = JobState::Answered;
         let token = job.token;
+        self.emit(Effect::JobClosed { job: id });
         self.then(token, Step::Answered { job: id, answer: Box::new(answer.clone()) });
         Ok(())
     }
@@ -182,6 +183,11 @@ impl<'a> Run<'a> {
             instance.live.timers.get(&id).is_some_and(|timer| matches!(timer.purpose, Purpose::Deadline))
         });
         self.set_deadline(token);
+        if let Phase::Working(job) = self.token(token).phase
+            && self.instance.has_job(job)
+        {
+            self.emit(Effect::JobClosed { job });
+        }
         if let Some(job) = self.job_mut(token) {
             job.state = JobState::Returned;
         } else if self.definition(token).is_some() {

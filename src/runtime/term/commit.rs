@@ -135,6 +135,7 @@ impl Term {
                 return Err(fault.into());
             }
             self.committed += 1;
+            parts.handle.announce_commit();
         }
 
         if let Some(link) = &mut self.link {

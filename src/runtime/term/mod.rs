@@ -67,7 +67,7 @@ pub(super) struct Term {
 impl Term {
     pub fn begin(parts: &mut Parts, owner: Owner, number: u64, committed: u64) -> Result<Self, Fault> {
         let origin: Option<Uuid> = Record::Origin.read(&mut *parts.store)?.map(Uuid::from_bytes);
-        let paused = Record::Paused.read(&mut *parts.store)?.unwrap_or(false);
+        let paused = super::is_paused(&mut *parts.store)?;
         let mut pending = Pending::default();
         let deploy = Command::Deploy { files: parts.config.files.clone(), at_start: true };
         pending.push(Origin::Start, [Input::Command(deploy)]);

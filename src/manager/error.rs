@@ -1,0 +1,28 @@
+use crate::{runtime::SubmitError, store::Fault};
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Why a query or an order failed. Each says the cause and the way out.
+#[derive(Debug, thiserror::Error, miette::Diagnostic)]
+pub enum Error {
+    /// The request makes no sense.
+    #[error("{0}")]
+    Invalid(String),
+    #[error("{0}")]
+    NotFound(String),
+    /// The request makes sense, but not for things as they stand.
+    #[error("{0}")]
+    Refused(String),
+    #[error(transparent)]
+    Submit(#[from] SubmitError),
+    #[error(transparent)]
+    Store(#[from] Fault),
+    #[error("this hit a bug in Correlay: {0}")]
+    Bug(String),
+}
+
+impl Error {
+    pub(super) fn unexpected(reply: impl std::fmt::Debug) -> Self {
+        Self::Bug(format!("the writer answered {reply:?}"))
+    }
+}
