@@ -1,9 +1,10 @@
 //! State in an embedded database, a file for each partition. One process at a time has a file open.
 
+mod marks;
 mod tables;
 
 use super::{
-    Counters, Fault, Found, JournalEntry, Owner, Reader, Reads, Store, Visit, Writes, check_format,
+    Counters, Fault, Found, JournalEntry, Owner, Reader, Reads, Space, Store, Visit, Writes, check_format,
     fence::{Admission, Fence, Stamp},
 };
 use crate::{Millis, feel::Text};
@@ -38,7 +39,13 @@ impl Folder {
             return Ok(Partition(file));
         }
         let path = self.path.join(format!("partition-{partition}.redb"));
-        let file = File { path, database: Mutex::default(), fence: Mutex::default(), opened: Instant::now() };
+        let file = File {
+            path,
+            database: Mutex::default(),
+            fence: Mutex::default(),
+            recent: Mutex::default(),
+            opened: Instant::now(),
+        };
         create_privately(&self.path).map_err(|error| fault(&file.path, error.into()))?;
         file.database()?;
         let file = Arc::new(file);
@@ -59,6 +66,7 @@ struct File {
     database: Mutex<Option<Arc<Database>>>,
     /// The lease is not stored: whoever can open the file knows that the last owner is gone.
     fence: Mutex<Fence>,
+    recent: Mutex<marks::Recent>,
     opened: Instant,
 }
 
@@ -108,6 +116,7 @@ pub(super) struct Partition(Arc<File>);
 
 impl Partition {
     pub fn scan(&self, visit: Visit) -> Result<(), Fault> {
+        self.0.with(|database| write(database, marks::fold))?;
         self.0.read(|transaction| tables::scan(transaction, visit))?
     }
 
@@ -115,13 +124,22 @@ impl Partition {
         let mut fence = lock(&self.0.fence);
         *fence = Fence::default();
         *lock(&self.0.database) = None;
+        *lock(&self.0.recent) = marks::Recent::default();
         fs::remove_file(&self.0.path).map_err(|error| fault(&self.0.path, error.into()))
     }
 }
 
 impl Reader for Partition {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
-        self.0.read(|transaction| tables::read(transaction, reads))
+        if reads.records.iter().all(|key| key.space != Space::Mark) {
+            return self.0.read(|transaction| tables::read(transaction, &marks::Recent::default(), reads));
+        }
+        // Locked before the transaction begins, so that the map is never ahead of it.
+        let mut recent = lock(&self.0.recent);
+        self.0.read(|transaction| {
+            recent.catch_up(transaction)?;
+            tables::read(transaction, &recent, reads)
+        })
     }
 
     fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {

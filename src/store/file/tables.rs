@@ -1,5 +1,6 @@
 //! The layout of a file. Keys are plain bytes, which redb compares fastest.
 
+use super::marks::{self, Recent};
 use crate::{
     feel::Text,
     store::{
@@ -13,8 +14,8 @@ use redb::{
     WriteTransaction,
 };
 
-/// `format`, and the `commit` and `digest` of the last commit.
-const STAMPS: TableDefinition<&str, u64> = TableDefinition::new("stamps");
+/// `format`, the `commit` and `digest` of the last commit, and how far the marks are `folded`.
+pub const STAMPS: TableDefinition<&str, u64> = TableDefinition::new("stamps");
 /// By [`record_key`].
 const RECORDS: TableDefinition<&[u8], &[u8]> = TableDefinition::new("records");
 /// [`index_prefix`], then the entry.
@@ -51,14 +52,10 @@ pub fn apply(transaction: &WriteTransaction, stamp: Stamp, writes: &Writes) -> R
     let mut stamps = transaction.open_table(STAMPS)?;
     stamps.insert("commit", stamp.number)?;
     stamps.insert("digest", stamp.digest)?;
+    drop(stamps);
 
-    let mut records = transaction.open_table(RECORDS)?;
-    for (key, value) in &writes.records {
-        match value {
-            Some(value) => records.insert(&*record_key(key), &**value)?,
-            None => records.remove(&*record_key(key))?,
-        };
-    }
+    set_records(transaction, writes.records.iter().filter(|(key, _)| key.space != Space::Mark))?;
+    marks::append(transaction, writes)?;
 
     let mut entries = transaction.open_table(ENTRIES)?;
     for IndexChange { index, add, remove } in &writes.indexes {
@@ -89,9 +86,26 @@ pub fn apply(transaction: &WriteTransaction, stamp: Stamp, writes: &Writes) -> R
     Ok(())
 }
 
-pub fn read(transaction: &ReadTransaction, reads: &Reads) -> Result<Found, Error> {
+pub fn set_records<'a>(
+    transaction: &WriteTransaction,
+    changes: impl Iterator<Item = &'a (Key, Option<Bytes>)>,
+) -> Result<(), Error> {
+    let mut records = transaction.open_table(RECORDS)?;
+    for (key, value) in changes {
+        match value {
+            Some(value) => records.insert(&*record_key(key), &**value)?,
+            None => records.remove(&*record_key(key))?,
+        };
+    }
+    Ok(())
+}
+
+pub fn read(transaction: &ReadTransaction, recent: &Recent, reads: &Reads) -> Result<Found, Error> {
     let (records, entries) = (transaction.open_table(RECORDS)?, transaction.open_table(ENTRIES)?);
-    let record = |key| Ok(records.get(&*record_key(key))?.map(|value| Bytes::copy_from_slice(value.value())));
+    let record = |key| match recent.get(key) {
+        Some(value) => Ok(value.clone()),
+        None => Ok(records.get(&*record_key(key))?.map(|value| Bytes::copy_from_slice(value.value()))),
+    };
     Ok(Found {
         records: reads.records.iter().map(record).collect::<Result<_, Error>>()?,
         pages: reads.pages.iter().map(|page| read_page(&entries, page)).collect::<Result<_, _>>()?,
@@ -137,7 +151,7 @@ pub fn journal(transaction: &ReadTransaction, from: u64, limit: usize) -> Result
     Ok(found)
 }
 
-/// The inner result is the visitor's.
+/// The marks must have been folded. The inner result is the visitor's.
 pub fn scan(transaction: &ReadTransaction, visit: Visit) -> Result<Result<(), Fault>, Error> {
     let (records, entries) = (transaction.open_table(RECORDS)?, transaction.open_table(ENTRIES)?);
     let (mut records, mut entries) = (records.range(..)?, entries.range(..)?);
@@ -204,6 +218,6 @@ fn split_name(key: &[u8]) -> Option<(&str, &[u8])> {
     Some((str::from_utf8(&key[..end]).ok()?, &key[end + 1..]))
 }
 
-fn damaged(what: &str) -> Error {
+pub fn damaged(what: &str) -> Error {
     Error::Corrupted(format!("a {what} row cannot be read"))
 }

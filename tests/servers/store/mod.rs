@@ -34,10 +34,11 @@ fn refusal(location: &Location) -> String {
     }
 }
 
-/// Sets `size` instances to the commit's number, and counts the commit.
+/// Sets `size` instances and a mark to the commit's number, and counts the commit.
 fn step(number: u64, size: u64) -> Writes {
+    let keys = (0..size).map(|id| Key::numbered(Space::Instance, id)).chain([Key::numbered(Space::Mark, 0)]);
     Writes {
-        records: (0..size).map(|id| (Key::numbered(Space::Instance, id), Some(number.to_string().into()))).collect(),
+        records: keys.map(|key| (key, Some(number.to_string().into()))).collect(),
         counts: vec![(Counters::Stats, "steps".into(), 1)],
         ..Writes::default()
     }
@@ -47,8 +48,13 @@ fn step(number: u64, size: u64) -> Writes {
 #[track_caller]
 fn steps(reader: &mut dyn Reader) -> u64 {
     let counted = reader.counters(Counters::Stats).unwrap().first().map_or(0, |(_, count)| *count as u64);
-    let found = reader.read(&Reads { records: vec![Key::numbered(Space::Instance, 0)], pages: Vec::new() }).unwrap();
-    assert_eq!(found.records, [(counted > 0).then(|| counted.to_string().into())]);
+    let found = reader
+        .read(&Reads {
+            records: [Space::Instance, Space::Mark].map(|space| Key::numbered(space, 0)).into(),
+            pages: Vec::new(),
+        })
+        .unwrap();
+    assert_eq!(found.records, vec![(counted > 0).then(|| bytes::Bytes::from(counted.to_string())); 2]);
     counted
 }
 

@@ -108,7 +108,7 @@ fn a_commit_that_crosses_maxmemory_is_whole_or_absent() {
     };
     assert!(matches!(fault, Fault::Full(_)), "{fault}");
     writer.assert_each_step_landed_once();
-    assert_eq!(redis.call::<u64>(&["DBSIZE"]), 3000 * writer.last + 2);
+    assert_eq!(redis.call::<u64>(&["DBSIZE"]), 3000 * writer.last + 3);
 }
 
 #[test]

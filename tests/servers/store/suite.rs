@@ -64,6 +64,7 @@ macro_rules! suite {
                 only_the_next_commit_of_the_owner_lands
                 a_commit_sent_twice_lands_once
                 a_very_large_commit_is_read_back_whole
+                the_last_of_many_changes_to_a_mark_holds
                 $($rule)*
             );
         }
@@ -177,6 +178,20 @@ fn a_very_large_commit_is_read_back_whole(subject: &Subject) {
         let found = writer.store.read(&Reads { records: keys, pages: indexes.iter().map(whole).collect() }).unwrap();
         assert!(found.records == values);
         assert!(found.pages.iter().eq(indexes.iter().map(|change| &change.add)));
+    }
+}
+
+/// Enough changes for the file store to fold its log of marks, and to begin the next.
+fn the_last_of_many_changes_to_a_mark_holds(subject: &Subject) {
+    let (mut writer, mut model) = (Writer::new(subject.open()), Memory::default());
+    let key = |number| Key::numbered(Space::Mark, number);
+    for round in 0..40 {
+        let change = |number| (key(number), ((number + round) % 3 > 0).then(|| round.to_string().into()));
+        let writes = Writes { records: (round..round + 1000).map(change).collect(), ..Writes::default() };
+        writer.commit(&writes).unwrap();
+        model.apply(&writes);
+        let reads = Reads { records: (0..50).map(key).collect(), pages: Vec::new() };
+        assert_eq!(writer.store.read(&reads).unwrap(), model.read(&reads).unwrap(), "round {round}");
     }
 }
 
