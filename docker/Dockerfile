@@ -16,8 +16,8 @@ COPY --from=build --chown=65532:65532 /state/data /data
 COPY LICENSE-MIT LICENSE-APACHE /usr/share/doc/correlay/
 USER 65532:65532
 # An address that is not loopback needs CORRELAY_TOKEN.
-ENV CORRELAY_DATA=/data CORRELAY_LISTEN=0.0.0.0:8080
+ENV CORRELAY_DATA=/data CORRELAY_LISTEN=0.0.0.0:7411
 VOLUME /data
-EXPOSE 8080
+EXPOSE 7411
 ENTRYPOINT ["/usr/local/bin/correlay"]
 CMD ["serve", "/models"]

@@ -13,7 +13,7 @@ services:
     volumes:
       - ../examples/order:/models:ro
     ports:
-      - 127.0.0.1:8080:8080
+      - 127.0.0.1:7411:7411
     read_only: true
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
