@@ -8,6 +8,7 @@ pub mod engine;
 pub mod exceptions;
 pub mod feel;
 pub mod files;
+pub mod http;
 pub mod inspect;
 pub mod manager;
 pub mod message;

@@ -7,6 +7,7 @@ macro_rules! named {
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, utoipa::ToSchema)]
         pub enum $type { $(#[serde(rename = $name)] $variant,)* }
 
+        #[allow(dead_code, reason = "a private enum may need only some of these")]
         impl $type {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 

@@ -4,4 +4,5 @@ pub mod support;
 
 mod harness;
 mod rabbitmq;
+mod sources;
 mod store;

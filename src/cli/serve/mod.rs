@@ -1,5 +1,6 @@
-//! `correlay serve`: puts the store, the broker, the writer and the sources together.
+//! `correlay serve`: puts the store, the broker, the writer, the sources and the HTTP API together.
 
+mod api;
 mod log;
 mod options;
 
@@ -7,7 +8,9 @@ pub use options::Args;
 
 use crate::{
     amqp::{Address, Broker, BrokerFault, Names, Rabbit},
-    files, partition,
+    files,
+    manager::Manager,
+    partition,
     runtime::{Config, Handle, SystemHost, Writer},
     sources::{self, Monitor, Readers},
     store::Fault,
@@ -43,6 +46,7 @@ async fn serve(args: Args) -> Result<()> {
     if address.is_none() && !sources.broker.is_empty() {
         bail!(help = "give its URL with --amqp", "a source names an exchange or a queue, but there is no RabbitMQ");
     }
+    let listener = args.http.bind()?;
     info!(version = env!("CARGO_PKG_VERSION"), namespace = args.namespace, store = %location, "starting");
 
     let for_readers = location.clone();
@@ -71,13 +75,16 @@ async fn serve(args: Args) -> Result<()> {
         () = &mut signal => return Ok(()),
     };
 
-    let label = format!("process {}", std::process::id());
+    let label = api::label(&listener);
     let config = Config { label, files, settings: args.behaviour.settings(), batch: args.batch, ..Config::default() };
     let broker = rabbit.map(|rabbit| Box::new(rabbit) as Box<dyn Broker>);
     let writer = Writer::new(config, store, broker, Box::new(SystemHost::default()), (handle.clone(), requests));
     let (finish, finished) = oneshot::channel();
     thread::Builder::new().name("writer".into()).spawn(move || finish.send(writer.run())).into_diagnostic()?;
-    let readers = Readers::start(&sources, handle.clone(), &Monitor::default()).into_diagnostic()?;
+    let monitor = Monitor::default();
+    let readers = Readers::start(&sources, handle.clone(), &monitor).into_diagnostic()?;
+    let manager = Manager::new(vec![handle.clone()], args.behaviour.settings(), monitor);
+    let answering = tokio::spawn(api::serve(listener, manager, handle.clone()));
 
     tokio::select! {
         () = signal => info!("stopping"),
@@ -85,7 +92,8 @@ async fn serve(args: Args) -> Result<()> {
     }
     tokio::task::block_in_place(|| drop(readers));
     handle.stop();
-    Ok(finished.await.map_err(|_| miette!("the writer ended by a bug in Correlay"))??)
+    let (finished, _) = tokio::join!(finished, answering);
+    Ok(finished.map_err(|_| miette!("the writer ended by a bug in Correlay"))??)
 }
 
 /// Services that are started together come up in any order, so one that cannot be reached gets some time.

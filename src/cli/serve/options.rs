@@ -32,6 +32,8 @@ pub struct Args {
     #[command(flatten)]
     pub log: super::log::Options,
     #[command(flatten)]
+    pub http: super::api::Options,
+    #[command(flatten)]
     pub storage: Storage,
     #[command(flatten)]
     pub behaviour: Behaviour,
@@ -92,6 +94,9 @@ pub struct Behaviour {
     /// The most dead messages that stay listed; the dead queue keeps all.
     #[arg(long, env = "CORRELAY_DEAD_LIMIT", value_name = "N", default_value_t = defaults().dead_limit)]
     dead_limit: u64,
+    /// The most sent messages that are kept when there is no RabbitMQ.
+    #[arg(long, env = "CORRELAY_SENT_LIMIT", value_name = "N", default_value_t = defaults().sent_limit)]
+    sent_limit: u64,
     /// The most finished instances that are kept.
     #[arg(long, env = "CORRELAY_FINISHED_LIMIT", value_name = "N", default_value_t = defaults().finished_limit)]
     finished_limit: u64,
@@ -111,6 +116,7 @@ impl Behaviour {
             buffer_bytes: self.buffer_bytes,
             journal_limit: self.journal_limit,
             dead_limit: self.dead_limit,
+            sent_limit: self.sent_limit,
             finished_limit: self.finished_limit,
             finished_retention: self.finished_retention,
             ..defaults()
