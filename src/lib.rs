@@ -1,6 +1,7 @@
 //! Correlay, a message-broker driven event correlator. `docs/architecture.md` explains the layers.
 
 pub mod amqp;
+pub mod bench;
 pub mod cli;
 pub mod correlate;
 pub mod draw;

@@ -34,13 +34,13 @@ pub(super) struct Publication<'a> {
 }
 
 impl<'a> Publication<'a> {
-    fn new(exchange: &ShortString, routing_key: ShortString, body: impl Into<Cow<'a, [u8]>>) -> Self {
+    pub fn new(exchange: &ShortString, routing_key: ShortString, body: impl Into<Cow<'a, [u8]>>) -> Self {
         let properties = BasicProperties::default().with_delivery_mode(PERSISTENT);
         let properties = properties.with_content_type("application/json".into());
         Self { exchange: exchange.clone(), routing_key, mandatory: false, properties, body: body.into() }
     }
 
-    fn with(self, change: impl FnOnce(BasicProperties) -> BasicProperties) -> Self {
+    pub fn with(self, change: impl FnOnce(BasicProperties) -> BasicProperties) -> Self {
         Self { properties: change(self.properties), ..self }
     }
 

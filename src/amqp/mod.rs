@@ -16,6 +16,7 @@ mod inbox;
 mod interface;
 mod publisher;
 mod routes;
+mod sandbox;
 mod session;
 mod tap;
 mod topology;
@@ -23,6 +24,7 @@ mod topology;
 pub use address::Address;
 pub use client::Client;
 pub use interface::*;
+pub use sandbox::Sandbox;
 pub use session::Rabbit;
 pub use topology::Names;
 

@@ -1,5 +1,6 @@
 //! The `correlay` command: a file for each subcommand.
 
+mod bench;
 mod check;
 mod draw;
 mod feel;
@@ -21,6 +22,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Bench(bench::Args),
     Check(check::Args),
     Draw(draw::Args),
     Feel(feel::Args),
@@ -34,6 +36,7 @@ pub fn main() -> ExitCode {
     // Lines stay whole, so that editors and grep find `file:line`. It fails only if an embedding program has its own hook.
     miette::set_hook(Box::new(|_| Box::new(miette::MietteHandlerOpts::new().wrap_lines(false).build()))).ok();
     let result: miette::Result<ExitCode> = match Cli::parse().command {
+        Command::Bench(args) => bench::run(args),
         Command::Check(args) => check::run(args),
         Command::Draw(args) => draw::run(args),
         Command::Feel(args) => feel::run(args),

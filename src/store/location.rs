@@ -45,6 +45,14 @@ impl Location {
         }
     }
 
+    /// What the server that holds partition 0 has used, if there is one and it tells.
+    pub fn usage(&self) -> Option<redis::Usage> {
+        match self {
+            Self::Redis(namespace) => namespace.open(0, redis::Role::Reader).ok()?.usage(),
+            Self::File(_) => None,
+        }
+    }
+
     /// Removes all that a stopped partition holds, its lease too. A namespace is gone once each partition is.
     pub fn erase(&self, partition: u32) -> Result<(), Fault> {
         match self {

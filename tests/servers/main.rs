@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod bench;
 mod harness;
 mod rabbitmq;
 mod sources;

@@ -11,6 +11,9 @@ mod read;
 mod settings;
 mod sweep;
 mod topology;
+mod usage;
+
+pub use usage::Usage;
 
 use super::{Counters, Fault, Found, JournalEntry, Owner, Reader, Reads, Store, Writes};
 use crate::feel::Text;
