@@ -7,7 +7,7 @@ use super::{
     run::Run,
     step::{Data, Step},
 };
-use crate::model::{ElementIx, FlowIx, Kind, Throw};
+use crate::model::{Element, ElementIx, FlowIx, Kind, Throw};
 
 impl Run<'_> {
     /// Puts a new token on an element, and schedules its entry.
@@ -90,28 +90,31 @@ impl Run<'_> {
         self.close_all(token);
         self.write_all(token, from, writes, false);
         self.set_phase(token, Phase::Leaving);
+        if !is_decision(element) {
+            self.count(token);
+        }
         if was_job {
             self.announce(token, MilestoneKind::TaskEnd, None, None);
         }
-        self.then(token, Step::Leave { counted: true });
+        self.then(token, Step::Leave { succeeded: true });
         Ok(())
     }
 
-    pub(super) fn leave(&mut self, token: u64, counted: bool) -> Progress {
+    pub(super) fn leave(&mut self, token: u64, succeeded: bool) -> Progress {
         // A rule may have restarted the task since this step was scheduled.
         if !matches!(self.token(token).phase, Phase::Leaving) {
             return Ok(());
         }
         self.check_types(token)?;
         if self.token(token).position.is_some() {
-            return self.leave_body(token, counted);
+            return self.leave_body(token, succeeded);
         }
         let flows = self.choose_flows(token)?;
         let scope = self.token(token).parent;
-        if counted {
+        if is_decision(self.element(token)) {
             self.count(token);
         }
-        self.remember_for_compensation(token, counted);
+        self.remember_for_compensation(token, succeeded);
         if let Kind::Throw(Some(Throw::Link(target))) = self.element(token).kind {
             self.arrive(scope, target, None, Data::None);
         }
@@ -126,12 +129,15 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Records that a token's element has completed. A multi-instance activity counts once for each element.
+    /// Records that a token's element has completed.
     pub(super) fn count(&mut self, token: u64) {
-        if !self.instance.is_body(token) {
-            let element = self.token(token).element;
-            self.instance.count(element);
-            self.note(Some(element), Happening::Completed);
-        }
+        let element = self.token(token).element;
+        self.instance.count(element);
+        self.note(Some(element), Happening::Completed);
     }
+}
+
+/// Choosing flows is all that such a gateway does, so it has not completed before it has chosen.
+fn is_decision(element: &Element) -> bool {
+    matches!(element.kind, Kind::ExclusiveGateway | Kind::InclusiveGateway)
 }

@@ -128,8 +128,8 @@ impl Run<'_> {
                 self.then(scope, Step::Settle);
             }
             (Action::Restart, Some(task)) => self.restart_task(task),
-            (Action::ForceFail, Some(task)) => self.force(task, Step::Leave { counted: false }),
             (_, Some(task)) if matches!(self.token(task).phase, Phase::Leaving) => return Ok(false),
+            (Action::ForceFail, Some(task)) => self.force(task, Step::Leave { succeeded: false }),
             (Action::ForceComplete, Some(task)) => self.force(task, Step::Complete(Data::None)),
             (Action::Replace(process), Some(task)) => self.replace_task(task, process)?,
         }

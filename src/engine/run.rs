@@ -97,7 +97,7 @@ impl<'a> Run<'a> {
             let completes = matches!(step, Step::Complete(_));
             self.take(token, step);
             if completes && self.agenda.stack.len() > mark {
-                // The element leaves before anyone hears of its outputs, or they could interrupt what is already done.
+                // The element leaves before anyone hears of its outputs, so that an interruption finds it done.
                 self.agenda.stack[mark..].reverse();
             } else {
                 self.order_from(mark);
@@ -141,7 +141,7 @@ impl<'a> Run<'a> {
             Step::Arm(data) => self.arm(token, data)?,
             Step::Execute(data) => self.execute(token, data)?,
             Step::Complete(data) => self.complete(token, data)?,
-            Step::Leave { counted } => self.leave(token, *counted)?,
+            Step::Leave { succeeded } => self.leave(token, *succeeded)?,
             Step::Begin { start, data } => self.begin(token, *start, data)?,
             Step::Enable { start } => self.enable(token, *start)?,
             Step::Settle => self.settle(token),

@@ -21,8 +21,9 @@ pub(super) enum Step {
     Execute(Data),
     /// Maps the outputs.
     Complete(Data),
+    /// Takes the outgoing flows, even if a rule has made the task fail.
     Leave {
-        counted: bool,
+        succeeded: bool,
     },
 
     /// Writes what a scope's start event brought.

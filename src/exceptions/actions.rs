@@ -54,7 +54,7 @@ pub fn check_sense(action: &Action, kind: MilestoneKind, names_a_task: bool) -> 
         (External, _) if !names_a_task => "there is no task to apply it to; name one with `task`",
         (InstanceStart | InstanceEnd, _) => "this milestone is about the instance, so there is no task to apply it to",
         (TaskStart, Restart) => "the job has not been offered yet",
-        (TaskEnd, ForceComplete | Replace(_)) => "the job has already been completed",
+        (TaskEnd, ForceComplete | ForceFail | Replace(_)) => "the job has already been completed",
         _ => return Ok(()),
     };
     Err((format!("`{action}` makes no sense on `{kind}`"), why.into()))

@@ -119,10 +119,14 @@ impl Turn<'_> {
 
     fn replay(&mut self, instance: InstanceId, hold: Option<u64>, variables: Option<&Json>) -> Result<(), Refusal> {
         if let Some(variables) = variables {
-            if self.state.instance(instance).is_some_and(|found| found.on_hold().is_empty()) {
-                return Err(Refusal(format!("nothing is on hold in instance {instance}")));
+            // Each token must see the new values, also where they belong to an inner scope.
+            let holds = self.state.instance(instance).into_iter().flat_map(|found| found.holds());
+            let holds: Vec<u64> = holds.map(|open| open.id).filter(|id| hold.is_none_or(|only| only == *id)).collect();
+            for (place, hold) in holds.into_iter().enumerate() {
+                let set = engine::Command::SetVariables { instance, hold: Some(hold), variables };
+                // What the first write sets off may release a later hold.
+                self.run(Cause::default(), set).or_else(|refusal| if place == 0 { Err(refusal) } else { Ok(()) })?;
             }
-            self.run(Cause::default(), engine::Command::SetVariables { instance, hold, variables })?;
         }
         self.run(Cause::default(), engine::Command::Replay { instance, hold })
     }

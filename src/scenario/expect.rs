@@ -142,7 +142,7 @@ impl Expectation {
             state.instance(*id).filter(|found| fits(found)).map(|found| found.record(&mut record)).is_some()
         });
         let id = id.ok_or("no instance is there that has this tag and process")?;
-        let record = Json::parse(record.into()).map_err(|error| error.to_string())?.value();
+        let record = Json::stored(record.into()).ok_or("the instance's record is not text")?.value();
         for (field, wanted) in &self.instance {
             let found = record.field(field).unwrap_or(Value::Null);
             let pairs = match wanted.entries() {

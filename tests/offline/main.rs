@@ -2,6 +2,8 @@
 
 mod batching;
 mod correlation;
+mod engine;
+mod exceptions;
 mod indexes;
 mod models;
 mod run;

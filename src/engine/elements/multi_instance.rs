@@ -57,17 +57,14 @@ impl<'a> Run<'a> {
     }
 
     /// One element is done.
-    pub(in crate::engine) fn leave_body(&mut self, run: u64, counted: bool) -> Progress {
+    pub(in crate::engine) fn leave_body(&mut self, run: u64, succeeded: bool) -> Progress {
         let (token, position) = (self.token(run).parent, self.token(run).position.unwrap_or_default());
         let Some((definition, _)) = self.body_mut(token) else { return Ok(()) };
-        if let Some(output) = definition.output_element.as_ref().filter(|_| counted) {
+        if let Some(output) = definition.output_element.as_ref().filter(|_| succeeded) {
             let output = Json::from_value(&self.evaluate(output, &self.scope(run))?);
             self.body_mut(token).map(|(_, body)| body.outputs.insert(position, output));
         }
         let is_enough = self.is_enough(token, run, definition)?;
-        if counted {
-            self.count(run);
-        }
         self.remember_for_compensation(run, false);
         self.discard(run);
         if let Some((_, body)) = self.body_mut(token) {
@@ -113,7 +110,7 @@ impl<'a> Run<'a> {
         self.close_all(token);
         self.write_all(token, scope, collection.into_iter().collect(), false);
         self.set_phase(token, Phase::Leaving);
-        self.then(token, Step::Leave { counted: true });
+        self.then(token, Step::Leave { succeeded: true });
     }
 }
 

@@ -47,7 +47,8 @@ impl<'a> Run<'a> {
         }
         self.set_phase(scope, Phase::Running);
         let token = self.instance.add_token(scope, start, Phase::Leaving);
-        self.then(token, Step::Leave { counted: true });
+        self.count(token);
+        self.then(token, Step::Leave { succeeded: true });
         Ok(())
     }
 

@@ -31,14 +31,12 @@ impl Run<'_> {
         timer: &model::Timer,
         set_at: Millis,
     ) -> Progress<Option<Alarm>> {
-        let (model::Timer::Duration(expression) | model::Timer::Date(expression) | model::Timer::Cycle(expression)) =
-            timer;
         let element = self.process.element(event);
         let stuck = |kind, fault: &str| Stuck::new(kind, format!("the timer `{}` {fault}", element.id));
         let scope = self.scope(token);
         let what = format_args!("the timer `{}`", element.id);
-        let value =
-            self.require(what, expression, &scope, "a time", |value| (!value.is_null()).then(|| value.clone()))?;
+        let value = self
+            .require(what, timer.expression(), &scope, "a time", |value| (!value.is_null()).then(|| value.clone()))?;
         let schedule = Schedule::parse(timer, &value)
             .map_err(|fault| stuck(HoldKind::Expression, &format!("cannot be set: {fault}")))?;
         let Some(due) = schedule.first(set_at) else {

@@ -1,0 +1,114 @@
+//! The engine on its own: a host that keeps instances in memory and collects effects.
+
+use correlay::{
+    Millis,
+    engine::{self, Cause, Command, Effect, Host, Instance, InstanceId, Listener, Refusal, Version},
+    feel::Json,
+    files::SourceFile,
+    message::Message,
+    model::{self, Binding},
+};
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct Solo {
+    pub now: Millis,
+    pub cause: Cause,
+    pub versions: Vec<Arc<Version>>,
+    /// By id, which counts from 1.
+    pub instances: Vec<Option<Box<Instance>>>,
+    pub effects: Vec<Effect>,
+    pub last_id: u64,
+}
+
+pub fn json(text: &str) -> Json {
+    Json::parse(text.to_string().into()).unwrap()
+}
+
+pub fn source(name: &str, text: &str) -> Arc<SourceFile> {
+    Arc::new(SourceFile { name: name.into(), text: text.into() })
+}
+
+impl Solo {
+    pub fn with(bpmn: &str) -> Self {
+        let mut solo = Self::default();
+        solo.deploy(bpmn);
+        solo
+    }
+
+    pub fn deploy(&mut self, bpmn: &str) {
+        for process in model::load(&source("model.bpmn", bpmn)).unwrap_or_else(|problems| panic!("{problems}")) {
+            let number = self.newest(&process.id).map_or(1, |version| version.number + 1);
+            let position = self.versions.len();
+            self.versions.push(Arc::new(Version { number, deployment: 1, position, process_position: 0, process }));
+        }
+    }
+
+    pub fn newest(&self, process: &str) -> Option<Arc<Version>> {
+        self.versions.iter().rfind(|version| version.process.id == process).cloned()
+    }
+
+    pub fn apply(&mut self, listener: &dyn Listener, command: Command) -> Result<(), Refusal> {
+        let cause = self.cause.clone();
+        engine::apply(self, listener, &cause, command)
+    }
+
+    /// Starts the first process at its first start event.
+    pub fn start(&mut self, listener: &dyn Listener, message: &Message) -> InstanceId {
+        let (version, id) = (self.versions[0].clone(), self.instances.len() as u64 + 1);
+        let event = version.process.root.starts[0];
+        self.apply(listener, Command::Start { version, event, message, tags: Vec::new() }).unwrap();
+        id
+    }
+
+    pub fn instance(&self, id: InstanceId) -> &Instance {
+        self.instances[id as usize - 1].as_deref().unwrap()
+    }
+
+    pub fn decode(&self, stored: &bytes::Bytes) -> Result<Instance, String> {
+        Instance::decode(stored, &|process, number| {
+            self.versions.iter().find(|version| version.process.id == process && version.number == number).cloned()
+        })
+    }
+}
+
+impl Host for Solo {
+    fn now(&self) -> Millis {
+        self.now
+    }
+
+    fn next_id(&mut self) -> u64 {
+        self.last_id += 1;
+        self.last_id
+    }
+
+    fn next_instance_id(&mut self) -> InstanceId {
+        self.instances.push(None);
+        self.instances.len() as u64
+    }
+
+    fn resolve(&self, process: &str, _: &Binding, _: &Version) -> Option<Arc<Version>> {
+        self.newest(process)
+    }
+
+    fn take(&mut self, id: InstanceId) -> Option<Box<Instance>> {
+        self.instances.get_mut(id as usize - 1)?.take()
+    }
+
+    fn put(&mut self, instance: Box<Instance>) {
+        let place = instance.id as usize - 1;
+        self.instances[place] = Some(instance);
+    }
+
+    fn may_throw(&mut self) -> bool {
+        true
+    }
+
+    fn retries(&self) -> u32 {
+        5
+    }
+
+    fn emit(&mut self, effect: Effect) {
+        self.effects.push(effect);
+    }
+}
