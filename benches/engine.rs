@@ -11,14 +11,15 @@ use bytes::Bytes;
 use correlay::{
     engine::{Command, Effect, Host, Listener},
     exceptions::{self, Service},
-    message::{Answer, Content, JobRef, Message},
+    feel::Json,
+    message::{Answer, Content, JobRef, Message, Outgoing},
     partition::{self, Input, Partition, Settings},
     store::Memory,
 };
 use divan::{Bencher, counter::ItemsCount};
 use notation::*;
 use solo::{Solo, json, source};
-use std::sync::Arc;
+use std::{collections::VecDeque, sync::Arc};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -63,7 +64,7 @@ fn decode_deliver_encode(bencher: Bencher) {
     first.encode(&mut out);
     let stored = Bytes::from(out.clone());
     bencher.counter(ItemsCount::new(1u32)).bench_local(|| {
-        solo.put(Box::new(solo.decode(&stored).unwrap()));
+        solo.put(Box::new(solo.decode(instance, &stored).unwrap()));
         solo.apply(&(), Command::Deliver { instance, wait, message: &message }).unwrap();
         solo.effects.clear();
         out.clear();
@@ -142,6 +143,75 @@ fn one_task_instance_committed(bencher: Bencher, rules: usize) {
         assert_eq!(answers.len(), BATCH);
         commit(&answers);
     });
+}
+
+/// A partition over a store in memory, which commits each input alone.
+struct OneByOne {
+    store: Memory,
+    partition: Partition,
+    offered: VecDeque<JobRef>,
+}
+
+impl OneByOne {
+    fn with(bpmn: &str) -> Self {
+        let mut store = Memory::default();
+        let partition = Partition::open(&mut store, Settings::default()).unwrap();
+        let mut this = Self { store, partition, offered: VecDeque::new() };
+        let files = vec![source("p.bpmn", bpmn)];
+        this.commit(Input::Command(partition::Command::Deploy { files, at_start: false }));
+        this
+    }
+
+    fn commit(&mut self, input: Input) {
+        let batch = self.partition.apply(&mut self.store, 1_800_000_000_000, &[input]).unwrap();
+        assert_eq!(batch.consumed, 1);
+        self.store.apply(&batch.writes);
+        let job = |outgoing: Outgoing| if let Content::Job(offer) = outgoing.content { Some(offer.job) } else { None };
+        self.offered.extend(batch.outgoing.into_iter().filter_map(job));
+    }
+
+    fn send(&mut self, name: &str, payload: &Json) {
+        self.commit(Input::Message { message: Arc::new(Message::new(name, payload.clone())), redelivered: false });
+    }
+
+    fn work_off(&mut self) {
+        let (message, answer) = (Arc::new(order()), done());
+        while let Some(job) = self.offered.pop_front() {
+            self.commit(Input::Answer { job, answer: answer.clone(), message: message.clone() });
+        }
+    }
+}
+
+#[divan::bench(args = [1_000, 10_000], sample_count = 3)]
+fn multi_instance_with_a_commit_for_each_job(bencher: Bencher, size: usize) {
+    let mut server = OneByOne::with(&model(&[run_of([task("work").each(false, None)])]));
+    let items = json(&serde_json::json!({ "items": (0..size).collect::<Vec<_>>() }).to_string());
+    bencher.counter(ItemsCount::new(size)).bench_local(|| {
+        server.send("start.p", &items);
+        server.work_off();
+    });
+}
+
+/// All runs are open at once.
+#[divan::bench(args = [1_000, 10_000], sample_count = 3)]
+fn handler_runs_with_a_commit_for_each_step(bencher: Bencher, runs: usize) {
+    let serve = handler("h", &[line([start("on").awaits("M").non_interrupting(), task("work")])]);
+    let (mut server, key) = (OneByOne::with(&model(&[run_of([task("main")]), serve])), json(r#"{"k":1}"#));
+    bencher.counter(ItemsCount::new(runs)).bench_local(|| {
+        server.send("start.p", &key);
+        (0..runs).for_each(|_| server.send("M", &key));
+        server.work_off();
+    });
+}
+
+/// One message and its commit, by the bytes of the instance's variables.
+#[divan::bench(args = [1_000, 100_000, 1_000_000, 8_000_000])]
+fn step_beside_large_variables(bencher: Bencher, bytes: usize) {
+    let mut server =
+        OneByOne::with(&model(&[line([start("s"), catch("on").awaits("M"), node("task", "t"), at("on")])]));
+    server.send("start.p", &json(&serde_json::json!({ "k": 1, "document": "x".repeat(bytes) }).to_string()));
+    let key = json(r#"{"k":1}"#);
+    bencher.counter(ItemsCount::new(1u32)).bench_local(|| server.send("M", &key));
 }
 
 fn multi_instance(bencher: Bencher, size: usize, sequential: bool) {

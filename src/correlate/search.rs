@@ -91,7 +91,7 @@ impl Search {
             if instance.state != engine::State::Active || instance.version.position != listener.version.position {
                 continue;
             }
-            let all = by_instance.then(|| instance.waits()).into_iter().flatten();
+            let all = by_instance.then(|| instance.waits_at(listener.element)).into_iter().flatten();
             for wait in all.chain(instance.wait(candidate.0).filter(|_| !by_instance)) {
                 if !waits::is_addressed(listener, instance, wait, &message.name, tag.as_slice())
                     || !verdict.try_wait(listener, instance, wait, message, env)

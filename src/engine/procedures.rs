@@ -160,7 +160,7 @@ impl Run<'_> {
         if self.instance.state == State::Suspended {
             self.instance.state = State::Active;
             self.reset_overdue_timers();
-            for (token, step) in std::mem::take(&mut self.instance.live.parked) {
+            for (token, step) in self.instance.live.parked.take_all() {
                 self.then(token, step);
             }
         }
@@ -197,14 +197,14 @@ impl Run<'_> {
 
     /// Ends every procedure but one, and terminates the instances that they wait for.
     pub(super) fn abort_procedures(&mut self, except: Option<u64>) {
-        let aborted = self.instance.live.procedures.extract_if(.., |id, _| Some(*id) != except);
-        for child in aborted.flat_map(|(_, procedure)| procedure.awaited).collect::<Vec<_>>() {
+        let aborted = self.instance.live.procedures.extract(.., |id, _| Some(*id) != except);
+        for child in aborted.into_iter().flat_map(|procedure| procedure.awaited) {
             self.then_in(child, Instance::TOP, Step::Cancel);
         }
     }
 
     /// Forgets the procedures that nothing will wake, since a finished instance has no holds.
     pub(super) fn drop_idle_procedures(&mut self) {
-        self.instance.live.procedures.retain(|_, procedure| !procedure.awaited.is_empty());
+        self.instance.live.procedures.extract(.., |_, procedure| procedure.awaited.is_empty());
     }
 }

@@ -40,11 +40,15 @@ pub fn apply(host: &mut dyn Host, listener: &dyn Listener, cause: &Cause, comman
         Run { host, listener, cause, agenda: &mut agenda, instance: &mut instance, process }.work();
     }
 
-    if agenda.others.is_empty() {
+    let mut put = |mut instance: Box<Instance>| {
+        instance.update_census();
         host.put(instance);
+    };
+    if agenda.others.is_empty() {
+        put(instance);
     } else {
         agenda.others.insert(instance.id, instance);
-        agenda.others.into_values().for_each(|instance| host.put(instance));
+        agenda.others.into_values().for_each(put);
     }
     result
 }
@@ -117,17 +121,14 @@ impl<'a> Run<'a> {
 
     fn take(&mut self, token: u64, step: Step) {
         let state = self.instance.state;
-        let Some(current) = self.instance.find_mut(token) else { return };
-        if !state.is_running() && !step.is_procedural() {
+        if !self.instance.has_token(token) || !(state.is_running() || step.is_procedural()) {
             return;
         }
         if state == State::Suspended && step.waits_for_instance() {
-            return self.instance.live.parked.push((token, step));
+            return self.instance.park(token, step);
         }
-        if let Some(parked) = current.rare.as_mut().and_then(|rare| rare.parked.as_mut())
-            && step.waits_for_task()
-        {
-            return parked.push(step);
+        if self.token(token).is_suspended() && step.waits_for_task() {
+            return self.token_mut(token).rare_mut().parked.get_or_insert_default().push(step);
         }
         if let Err(stuck) = self.perform(token, &step) {
             self.hold(token, *stuck, step);

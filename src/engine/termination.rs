@@ -113,7 +113,8 @@ impl Run<'_> {
         self.close_all(Instance::TOP);
         self.abandon_requests(&[Instance::TOP]);
         self.token_mut(Instance::TOP).rare = None;
-        self.instance.live.parked.clear();
+        self.instance.live.parked.take_all();
+        self.instance.live.undo.take_all();
         self.instance.state = state;
         self.note(None, what);
 

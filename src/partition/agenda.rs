@@ -15,8 +15,6 @@ use std::{
     sync::Arc,
 };
 
-/// How many messages a chain may throw before it is taken to be endless.
-const CHAIN_LIMIT: u64 = 100_000;
 /// Throws this near to the input are not a chain, however many a broadcast causes. Each even lengthens the limit.
 const FREE_GENERATIONS: u32 = 3;
 const CHAIN_BONUS: u64 = 10;
@@ -120,8 +118,8 @@ pub struct Chain {
 }
 
 impl Chain {
-    pub fn may_throw(&mut self) -> bool {
+    pub fn may_throw(&mut self, limit: u64) -> bool {
         *if self.generation < FREE_GENERATIONS { &mut self.near } else { &mut self.far } += 1;
-        self.far <= CHAIN_LIMIT + CHAIN_BONUS * self.near
+        self.far <= limit + CHAIN_BONUS * self.near
     }
 }

@@ -66,7 +66,7 @@ impl Host for Turn<'_> {
     }
 
     fn may_throw(&mut self) -> bool {
-        self.agenda.chain.may_throw()
+        self.agenda.chain.may_throw(self.settings.chain_limit)
     }
 
     fn retries(&self) -> u32 {

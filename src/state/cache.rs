@@ -1,5 +1,8 @@
 use super::window::Window;
-use crate::store::{Entry, Index, Key};
+use crate::{
+    engine::{Instance, InstanceId},
+    store::{Entry, Index, Key},
+};
 use bytes::Bytes;
 use foldhash::HashMap;
 
@@ -19,7 +22,9 @@ struct Generation {
     /// `None` says that the record is known not to exist.
     records: HashMap<Key, Option<Bytes>>,
     windows: HashMap<Index, Window>,
-    /// All that was put in; replacing an item does not lower it.
+    /// Large instances, decoded, each with its weight. An instance is in one generation at most.
+    residents: HashMap<InstanceId, (Box<Instance>, usize)>,
+    /// An estimate on the high side: removing an entry does not lower it.
     bytes: usize,
 }
 
@@ -30,7 +35,20 @@ impl Cache {
 
     pub(super) fn set_record(&mut self, key: Key, value: Option<Bytes>) {
         self.young.bytes += OVERHEAD + value.as_ref().map_or(0, Bytes::len);
-        self.young.records.insert(key, value);
+        if let Some(replaced) = self.young.records.insert(key, value) {
+            self.young.bytes -= OVERHEAD + replaced.map_or(0, |bytes| bytes.len());
+        }
+    }
+
+    /// A batch that is rolled back never returns it, and the next decodes it anew.
+    pub(super) fn take_resident(&mut self, id: InstanceId) -> Option<(Box<Instance>, usize)> {
+        let young = self.young.residents.remove(&id).inspect(|(_, weight)| self.young.bytes -= weight);
+        young.or_else(|| self.old.residents.remove(&id))
+    }
+
+    pub(super) fn keep_resident(&mut self, instance: Box<Instance>, weight: usize) {
+        self.young.bytes += weight;
+        self.young.residents.insert(instance.id, (instance, weight));
     }
 
     pub(super) fn window(&mut self, index: &Index) -> Option<&mut Window> {
@@ -57,9 +75,11 @@ impl Cache {
             std::mem::swap(&mut self.young, &mut self.old);
             self.young.records.clear();
             self.young.windows.clear();
+            self.young.residents.clear();
             self.young.bytes = 0;
             if self.old.bytes > bytes {
-                self.old = Generation::default();
+                // The last batch has just held them, and an instance that outweighs the cache is the dearest to load.
+                self.old = Generation { residents: std::mem::take(&mut self.old.residents), ..Generation::default() };
             }
         }
     }

@@ -11,6 +11,11 @@ pub fn instance(id: InstanceId) -> Key {
     Key::numbered(Space::Instance, id)
 }
 
+/// One segment of a large instance's log.
+pub fn instance_log(id: InstanceId, segment: u64) -> Key {
+    Key::new(Space::InstanceLog, format_compact!("{id}:{segment}"))
+}
+
 pub fn totals() -> Key {
     Key::new(Space::Meta, "totals")
 }

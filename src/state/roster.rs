@@ -98,7 +98,7 @@ impl Listing {
 
     pub fn of(instance: &Instance) -> Self {
         let mut listing = Self::bare(Settled::of(instance));
-        listing.places.extend(instance.waiting().into_iter().map(Place::Waiting));
+        listing.places.extend(instance.waiting_elements().into_iter().map(Place::Waiting));
         listing.places.extend(instance.on_hold().into_iter().map(Place::OnHold));
         listing.places.sort_unstable();
         listing.places.dedup();

@@ -24,6 +24,10 @@ const WINDOW: usize = 8 * PAGE;
 /// A read of this many records is worth a round trip of its own.
 const WORTH_A_TRIP: usize = 64;
 
+/// Large records are compared in blocks of this size, and padded by at most so much.
+const BLOCK: usize = 1024;
+const MAX_PADDING: usize = 4096;
+
 /// How many small round trips a transaction makes before it turns into a rehearsal.
 #[derive(Debug, Clone, Copy)]
 pub enum Patience {
@@ -32,7 +36,7 @@ pub enum Patience {
 }
 
 pub struct Transaction<'a> {
-    cache: &'a mut Cache,
+    pub(super) cache: &'a mut Cache,
     reader: &'a mut dyn Reader,
     patience: Patience,
     lacking_records: IndexSet<Key, Hasher>,
@@ -40,6 +44,8 @@ pub struct Transaction<'a> {
     /// Reads do not fail one by one: after a fault they find nothing, and the transaction fails at its end.
     fault: Option<Fault>,
     records: IndexMap<Key, Option<Bytes>, Hasher>,
+    /// See [`Writes::unchanged`].
+    unchanged: BTreeMap<Key, usize>,
     /// Additions (`true`) and removals, in order. They are made in the cache's windows at once.
     indexes: IndexMap<Index, SmallVec<[(Entry, bool); 1]>, Hasher>,
     /// What those changes did to the cache, by position in `indexes`.
@@ -57,6 +63,7 @@ impl<'a> Transaction<'a> {
             lacking_pages: IndexSet::default(),
             fault: None,
             records: IndexMap::default(),
+            unchanged: BTreeMap::new(),
             indexes: IndexMap::default(),
             undo: Vec::new(),
             counts: BTreeMap::new(),
@@ -94,6 +101,29 @@ impl<'a> Transaction<'a> {
 
     pub fn set(&mut self, key: Key, value: Option<Bytes>) {
         self.records.insert(key, value);
+    }
+
+    /// Sets a large JSON record, so that the store can leave alone the front that has not changed.
+    pub(super) fn overwrite(&mut self, key: Key, json: &[u8]) {
+        let mut json = json.to_vec();
+        if let Some(Some(old)) = self.cache.record(&key).filter(|_| !self.records.contains_key(&key))
+            && old.len() <= json.len() + MAX_PADDING
+        {
+            // Writing in place cannot shorten a record, but JSON may end in spaces.
+            json.resize(json.len().max(old.len()), b' ');
+            let front =
+                old.chunks_exact(BLOCK).zip(json.chunks_exact(BLOCK)).take_while(|(a, b)| a == b).count() * BLOCK;
+            if front > 0 && old[front..] != json[front..] {
+                self.unchanged.insert(key.clone(), front);
+            }
+        }
+        self.set(key, Some(json.into()));
+    }
+
+    /// Reads a record again, past the cache. Only a reader beside the writer can find it changed.
+    pub(super) fn reread(&mut self, key: &Key) -> Option<Bytes> {
+        self.fetch(Reads { records: vec![key.clone()], pages: Vec::new() });
+        self.bytes(key)
     }
 
     pub fn put<T: Serialize + ?Sized>(&mut self, key: Key, value: &T) {
@@ -208,7 +238,7 @@ impl<'a> Transaction<'a> {
     /// Turns the changes into a commit, which the cache takes to have happened.
     pub fn finish(self) -> Result<Writes, Fault> {
         self.check()?;
-        let mut writes = Writes::default();
+        let mut writes = Writes { unchanged: self.unchanged, ..Writes::default() };
         for (key, value) in self.records {
             // A record that came and went within the batch, or did not change, needs no write.
             if self.cache.record(&key) != Some(&value) {

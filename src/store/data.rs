@@ -3,11 +3,13 @@
 use crate::{feel::Text, message::named};
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
 
 named! {
     /// A family of records. In Redis an instance is the string `instance:<id>`, and each other space is one hash.
     Space {
         Instance = "instance",
+        InstanceLog = "instance-logs",
         Meta = "meta",
         File = "files",
         Mark = "marks",
@@ -117,6 +119,9 @@ pub struct IndexChange {
 pub struct Writes {
     /// `None` deletes.
     pub records: Vec<(Key, Option<Bytes>)>,
+    /// For some of the instances in `records`: how many bytes at the front are as they were. None of these records is
+    /// shorter than it was, so a store may write only the rest, in place.
+    pub unchanged: BTreeMap<Key, usize>,
     pub indexes: Vec<IndexChange>,
     /// Amounts to add.
     pub counts: Vec<(Counters, Text, i64)>,

@@ -14,8 +14,7 @@ impl Run<'_> {
     /// Hands what can be undone of a token that is leaving to its scope. `itself` includes its own element.
     pub(in crate::engine) fn remember_for_compensation(&mut self, token: u64, itself: bool) {
         let (element, ix) = (self.element(token), self.token(token).element);
-        let mut undo =
-            self.token_mut(token).rare.as_mut().map(|rare| std::mem::take(&mut rare.undo)).unwrap_or_default();
+        let mut undo = self.instance.take_undo(token, |_| true);
         // A sub-process's own compensation handler decides what becomes of the activities inside.
         let is_compensation =
             |&event: &ElementIx| matches!(self.process.element(event).trigger(), Some(Trigger::Compensation));
@@ -33,10 +32,7 @@ impl Run<'_> {
         if let Some(handler) = element.compensation_handler.filter(|_| itself) {
             undo.push(Undo { activity: ix, handler, variables: Default::default(), inner: Vec::new() });
         }
-        if !undo.is_empty() {
-            let scope = self.token(token).parent;
-            self.token_mut(scope).rare_mut().undo.extend(undo);
-        }
+        self.instance.add_undo(self.token(token).parent, undo);
     }
 
     /// Starts the handlers all at once, the latest activity's first; the event completes when they have.
@@ -45,21 +41,20 @@ impl Run<'_> {
         let is_handler =
             scope != Instance::TOP && matches!(self.element(scope).kind, Kind::SubProcess { is_handler: true, .. });
         let process = self.process;
-        let is_wanted = |entry: &mut Undo| {
+        let is_wanted = |entry: &Undo| {
             let mut outwards = std::iter::successors(Some(entry.activity), |&ix| process.element(ix).parent);
             activity.is_none_or(|activity| outwards.any(|ix| ix == activity))
         };
         let mut due = Vec::new();
         // A handler also compensates the scope that it serves.
         for scope in is_handler.then(|| self.token(scope).parent).into_iter().chain([scope]) {
-            due.extend(self.token_mut(scope).rare_mut().undo.extract_if(.., is_wanted));
+            due.extend(self.instance.take_undo(scope, is_wanted));
         }
         self.set_phase(token, Phase::Compensating);
         for Undo { handler, variables, inner, .. } in due.into_iter().rev() {
             let run = self.arrive(token, handler, None, Data::None);
-            let run = self.token_mut(run);
-            run.variables = variables;
-            run.rare_mut().undo = inner;
+            self.token_mut(run).variables = variables;
+            self.instance.add_undo(run, inner);
         }
         self.then(token, Step::Settle);
     }

@@ -20,8 +20,11 @@ impl<'a> Run<'a> {
     pub(in crate::engine) fn enter_body(&mut self, token: u64) -> Progress {
         let Some(definition) = &self.element(token).multi_instance else { return Ok(()) };
         let items = |value: &Value| Some(value.as_list()?.iter().map(Json::from_value).collect());
-        let pending = self.require("the collection", &definition.collection, &self.scope(token), "a list", items)?;
-        self.set_phase(token, Phase::Body(Box::new(Body::new(pending))));
+        let items: Vec<Json> =
+            self.require("the collection", &definition.collection, &self.scope(token), "a list", items)?;
+        let size = items.len() as u32;
+        (0..).zip(items).for_each(|(position, item)| self.instance.live.slots.insert((token, position), item));
+        self.set_phase(token, Phase::Body(Body { size, started: 0, pending: size, completed: 0 }));
         self.then(token, Step::Arm(Data::None));
         Ok(())
     }
@@ -35,20 +38,21 @@ impl<'a> Run<'a> {
         if definition.sequential && !is_idle {
             return Ok(());
         }
-        let Some(item) = body.pending.pop_front() else {
+        if body.pending == 0 {
             self.settle_body(token);
             return Ok(());
-        };
+        }
         let position = body.started;
-        body.started += 1;
-        let has_more = !definition.sequential && !body.pending.is_empty();
+        (body.started, body.pending) = (position + 1, body.pending - 1);
+        let has_more = !definition.sequential && body.pending > 0;
+        let item = self.instance.live.slots.remove(&(token, position));
 
         let run = self.arrive(token, element, None, Data::None);
         let run = self.token_mut(run);
         run.position = Some(position);
         // Declared here, so that each run writes an output element of its own.
         run.variables.extend(output_variable(definition).map(|name| (name, Json::null())));
-        run.variables.extend(definition.element.clone().map(|name| (name, item)));
+        run.variables.extend(definition.element.clone().zip(item));
         run.variables.insert("loopCounter".into(), Json::from_value(&Value::from(u64::from(position) + 1)));
         if has_more {
             self.then(token, Step::Spawn);
@@ -62,7 +66,7 @@ impl<'a> Run<'a> {
         let Some((definition, _)) = self.body_mut(token) else { return Ok(()) };
         if let Some(output) = definition.output_element.as_ref().filter(|_| succeeded) {
             let output = Json::from_value(&self.evaluate(output, &self.scope(run))?);
-            self.body_mut(token).map(|(_, body)| body.outputs.insert(position, output));
+            self.instance.live.slots.insert((token, position), output);
         }
         let is_enough = self.is_enough(token, run, definition)?;
         self.remember_for_compensation(run, false);
@@ -70,7 +74,7 @@ impl<'a> Run<'a> {
         if let Some((_, body)) = self.body_mut(token) {
             body.completed += 1;
             if is_enough {
-                body.pending.clear();
+                body.pending = 0;
                 self.terminate_children(token);
             }
         }
@@ -83,7 +87,7 @@ impl<'a> Run<'a> {
         let whole = self.token(token);
         let (Some(condition), Phase::Body(body)) = (&definition.completion, &whole.phase) else { return Ok(false) };
         // In a parallel activity all elements count as started at once.
-        let unstarted = if definition.sequential { 0 } else { body.pending.len() as u64 };
+        let unstarted = if definition.sequential { 0 } else { u64::from(body.pending) };
         let all = u64::from(body.started) + unstarted;
         let (active, completed) = (whole.children.len() as u64 - 1 + unstarted, u64::from(body.completed) + 1);
         let variables = self.scope(run);
@@ -100,13 +104,15 @@ impl<'a> Run<'a> {
     pub(super) fn settle_body(&mut self, token: u64) {
         let (scope, is_idle) = (self.token(token).parent, self.token(token).children.is_empty());
         let Some((definition, body)) = self.body_mut(token).filter(|_| is_idle) else { return };
-        if !body.pending.is_empty() {
+        if body.pending > 0 {
             if definition.sequential {
                 self.then(token, Step::Spawn);
             }
             return;
         }
-        let collection = definition.output_collection.clone().map(|name| (name, body.collection()));
+        let body = *body;
+        let collection =
+            definition.output_collection.clone().map(|name| (name, self.instance.collection(token, &body)));
         self.close_all(token);
         self.write_all(token, scope, collection.into_iter().collect(), false);
         self.set_phase(token, Phase::Leaving);

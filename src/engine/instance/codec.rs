@@ -1,8 +1,9 @@
 //! The stored form of an instance: public JSON, whose last field, `engine`, holds the rest as postcard in base64.
 //!
 //! That field also has the length of each variable's text, so decoding slices the variables out without reading them.
+//! A large instance keeps most of the rest in a [log](super::log).
 
-use super::{Instance, Live, Phase, Rare, State, Token};
+use super::{Instance, Live, LogChange, Phase, Rare, State, Token, log::MAX_INLINE_BYTES};
 use crate::{
     engine::Version,
     feel::{Json, Text},
@@ -12,8 +13,12 @@ use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use bytes::Bytes;
 use serde::{Serialize, de::DeserializeOwned};
 use smallvec::SmallVec;
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
+/// Variables of this size are stored first, so that changes to the others leave them where they are.
+const LARGE_VARIABLE_BYTES: usize = 4_096;
+
+type Listed<'a> = SmallVec<[(&'a Text, &'a Json); 4]>;
 type Lengths = SmallVec<[usize; 4]>;
 type Private = (Lengths, ElementIx, Phase, Live, Vec<Text>, Option<Box<Rare>>);
 
@@ -42,20 +47,20 @@ fn put_all<T>(
 impl Instance {
     /// Appends the public record as a JSON object, with no field left out.
     pub fn record(&self, out: &mut Vec<u8>) {
-        self.put_public(out, self.waiting(), true);
+        self.put_public(out, self.top.variables.iter().collect(), &self.waiting(), true);
         out.push(b'}');
     }
 
-    /// Appends the stored form.
-    pub fn encode(&self, out: &mut Vec<u8>) {
-        let mut waiting = self.waiting();
-        waiting.sort_unstable();
-        waiting.dedup();
-        self.put_public(out, waiting, false);
+    /// Appends the stored form. The instance takes it to be committed, together with the result.
+    pub fn encode(&mut self, out: &mut Vec<u8>) -> LogChange {
+        let mut change = self.extend_log();
+        let mut packed = self.pack_private();
+        if packed.len() > MAX_INLINE_BYTES && self.live.log.is_none() {
+            change = self.start_log(change.dropped);
+            packed = self.pack_private();
+        }
+        self.put_public(out, self.stored_variables(), &self.waiting_elements(), false);
 
-        let lengths: Lengths = self.top.variables.values().map(|value| value.as_str().len()).collect();
-        let private = (lengths, self.top.element, &self.top.phase, &self.live, &self.fixed_tags, &self.top.rare);
-        let mut packed = pack(&private, Vec::with_capacity(128));
         // Empty fields are zeros, and those at the end are replaced by their number.
         let zeros = packed.iter().rev().take(u8::MAX.into()).take_while(|byte| **byte == 0).count();
         packed.truncate(packed.len() - zeros);
@@ -67,9 +72,22 @@ impl Instance {
         let written = STANDARD_NO_PAD.encode_slice(&packed, &mut out[start..]).expect("there is room");
         out.truncate(start + written);
         out.extend_from_slice(br#""}"#);
+        change
     }
 
-    fn put_public(&self, out: &mut Vec<u8>, waiting: Vec<ElementIx>, with_empty: bool) {
+    fn stored_variables(&self) -> Listed<'_> {
+        let mut variables: Listed = self.top.variables.iter().collect();
+        variables.sort_by_key(|(_, value)| value.as_str().len() < LARGE_VARIABLE_BYTES);
+        variables
+    }
+
+    fn pack_private(&self) -> Vec<u8> {
+        let lengths: Lengths = self.stored_variables().iter().map(|(_, value)| value.as_str().len()).collect();
+        let private = (lengths, self.top.element, &self.top.phase, &self.live, &self.fixed_tags, &self.top.rare);
+        pack(&private, Vec::with_capacity(128))
+    }
+
+    fn put_public(&self, out: &mut Vec<u8>, variables: Listed, waiting: &[ElementIx], with_empty: bool) {
         put(out, r#"{"id":"#, itoa::Buffer::new().format(self.id));
         put(out, r#","process":"#, &self.version.process.id);
         put(out, r#","version":"#, &self.version.number);
@@ -77,14 +95,14 @@ impl Instance {
         if with_empty || !self.tags.is_empty() {
             put(out, r#","tags":"#, &self.tags);
         }
-        put_all(out, r#","variables":{"#, self.top.variables.iter(), b'}', |out, comma, (name, value)| {
+        put_all(out, r#","variables":{"#, variables, b'}', |out, comma, (name, value)| {
             put(out, comma, name);
             out.push(b':');
             out.extend_from_slice(value.as_str().as_bytes());
         });
-        for (field, elements) in [(r#","waiting":["#, waiting), (r#","on_hold":["#, self.on_hold())] {
+        for (field, elements) in [(r#","waiting":["#, waiting), (r#","on_hold":["#, &self.on_hold())] {
             if with_empty || !elements.is_empty() {
-                put_all(out, field, elements, b']', |out, comma, element| put(out, comma, self.element_id(element)));
+                put_all(out, field, elements, b']', |out, comma, element| put(out, comma, self.element_id(*element)));
             }
         }
         put_all(out, r#","completed":{"#, self.completed(), b'}', |out, comma, (element, count)| {
@@ -93,14 +111,22 @@ impl Instance {
         });
     }
 
-    /// Reads what [`Self::encode`] wrote. The variables are slices of `bytes`.
-    pub fn decode(bytes: &Bytes, versions: &dyn Fn(&str, u32) -> Option<Arc<Version>>) -> Result<Self, String> {
+    /// Reads what [`Self::encode`] wrote; `log` gives segments by their numbers. The variables are slices of `bytes`.
+    pub fn decode(
+        bytes: &Bytes,
+        versions: &dyn Fn(&str, u32) -> Option<Arc<Version>>,
+        log: &mut dyn FnMut(Range<u64>) -> Vec<Bytes>,
+    ) -> Result<Self, String> {
         let damaged = || "the record is not as Correlay wrote it: was it edited?".to_string();
         let mut reader = Reader { bytes, at: 0 };
         let (id, process, number) = reader.identity().ok_or_else(damaged)?;
         let version = versions(&process, number)
             .ok_or_else(|| format!("it runs version {number} of the process `{process}`, which is not deployed"))?;
-        reader.instance(id, version).ok_or_else(damaged)
+        let mut instance = reader.instance(id, version).ok_or_else(damaged)?;
+        instance.live.replay_log(log).ok_or("a part of its log is missing, or is not as Correlay wrote it")?;
+        instance.link().ok_or_else(damaged)?;
+        instance.follow_log();
+        Ok(instance)
     }
 }
 
@@ -142,12 +168,11 @@ impl Reader<'_> {
             self.at += length;
         }
         self.skip("},\"")?;
-        let mut instance = Instance { id, version, state, tags, fixed_tags, top, live };
-        instance.link().map(|()| instance)
+        Some(Instance { id, version, state, tags, fixed_tags, top, live })
     }
 
     fn private(&self) -> Option<Private> {
-        let text = self.bytes.strip_suffix(br#""}"#)?;
+        let text = self.bytes.trim_ascii_end().strip_suffix(br#""}"#)?;
         let text = &text[memchr::memrchr(b'"', text)? + 1..];
         let mut packed = Vec::with_capacity(text.len() + 32);
         STANDARD_NO_PAD.decode_vec(text, &mut packed).ok()?;

@@ -1,11 +1,15 @@
 //! One run of a process: a tree of tokens, with all that they have open.
 
+mod census;
 mod codec;
 mod history;
+mod log;
+mod table;
 mod token;
 mod view;
 
 pub use history::{Happening, HistoryEntry};
+pub use log::LogChange;
 pub(super) use token::*;
 pub use view::{HoldView, JobView, TimerKind, TimerView};
 
@@ -19,12 +23,11 @@ use crate::{
     model::{Container, DataObject, ElementIx, Kind},
 };
 use history::History;
+use log::Log;
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
+use table::Table;
 
 named! {
     /// Where an instance stands as a whole.
@@ -62,27 +65,32 @@ pub(super) struct Live {
     /// How often each element has completed, in the order of the elements.
     pub completed: SmallVec<[(ElementIx, u32); 4]>,
     pub last_token: u64,
-    pub tokens: BTreeMap<u64, Box<Token>>,
-    pub waits: BTreeMap<u64, Box<Wait>>,
-    pub jobs: BTreeMap<u64, Job>,
-    pub timers: BTreeMap<u64, Box<Timer>>,
+    pub tokens: Table<u64, Box<Token>>,
+    pub waits: Table<u64, Box<Wait>>,
+    pub jobs: Table<u64, Job>,
+    pub timers: Table<u64, Box<Timer>>,
     pub caller: Option<Caller>,
     /// The waits of handlers with which another handler could conflict. Some may have closed since.
     pub claims: Vec<u64>,
-    pub holds: BTreeMap<u64, Box<Hold>>,
-    pub conditions: BTreeMap<u64, Condition>,
+    pub holds: Table<u64, Box<Hold>>,
+    pub conditions: Table<u64, Condition>,
     /// By scope and id.
-    pub requests: BTreeMap<(u64, u64), Request>,
+    pub requests: Table<(u64, u64), Request>,
     /// The same requests by `reply_to`, correlation id and id.
     #[serde(skip)]
     pub callers: BTreeSet<(Text, Option<Text>, u64)>,
     /// The queues of isolated scopes, by the isolated scope around them and by arrival. The first of each is running.
-    pub turns: BTreeMap<(u64, u64), (u64, Data)>,
-    pub procedures: BTreeMap<u64, Box<Procedure>>,
-    /// The steps that wait for the suspended instance to continue.
-    pub parked: Vec<(u64, Step)>,
+    pub turns: Table<(u64, u64), (u64, Data)>,
+    pub procedures: Table<u64, Box<Procedure>>,
+    /// The steps that wait for the suspended instance to continue, each with its token, in order.
+    pub parked: Table<u64, (u64, Step)>,
+    /// By multi-instance body and position: an element of the collection until its run starts, later the run's output.
+    pub slots: Table<(u64, u32), Json>,
+    /// The completed activities that can be compensated, by scope and age.
+    pub undo: Table<(u64, u64), Undo>,
     /// Ids of elements that a migration left behind. The history and the counts number them after the model's own.
     pub retired: Vec<Text>,
+    pub log: Option<Box<Log>>,
 }
 
 impl Instance {
@@ -118,15 +126,56 @@ impl Instance {
         let id = self.live.last_token;
         self.live.tokens.insert(id, Box::new(Token::new(scope, element, phase)));
         let key = self.child_key(element, id);
-        self.token_mut(scope).children.insert(key);
+        self.link_child(scope, key, true);
         id
     }
 
     pub(super) fn remove_token(&mut self, id: u64) {
         if let Some(token) = self.live.tokens.remove(&id) {
             let key = self.child_key(token.element, id);
-            self.token_mut(token.parent).children.remove(&key);
+            self.link_child(token.parent, key, false);
+            self.live.slots.extract((id, 0)..=(id, u32::MAX), |_, _| true);
+            self.take_undo(id, |_| true);
         }
+    }
+
+    /// Children are derived and not stored, so their coming and going does not rewrite their scope.
+    fn link_child(&mut self, scope: u64, key: (Option<ElementIx>, u64), present: bool) {
+        let children = match self.live.tokens.get_unstored_mut(&scope) {
+            Some(token) => &mut token.children,
+            None => &mut self.top.children,
+        };
+        if present {
+            children.insert(key)
+        } else {
+            children.remove(&key)
+        };
+    }
+
+    /// Takes from a scope what can be undone and is `wanted`, oldest first.
+    pub(super) fn take_undo(&mut self, scope: u64, wanted: impl Fn(&Undo) -> bool) -> Vec<Undo> {
+        self.live.undo.extract((scope, 0)..=(scope, u64::MAX), |_, entry| wanted(entry))
+    }
+
+    pub(super) fn add_undo(&mut self, scope: u64, entries: Vec<Undo>) {
+        for entry in entries {
+            let newest = self.live.undo.range((scope, 0)..=(scope, u64::MAX)).next_back();
+            let age = newest.map_or(0, |((_, age), _)| age + 1);
+            self.live.undo.insert((scope, age), entry);
+        }
+    }
+
+    /// Keeps a step until the instance continues.
+    pub(super) fn park(&mut self, token: u64, step: Step) {
+        let place = self.live.parked.last_key_value().map_or(0, |(place, _)| place + 1);
+        self.live.parked.insert(place, (token, step));
+    }
+
+    /// The output collection of a multi-instance body, with null for each element that has not completed.
+    pub(super) fn collection(&self, token: u64, body: &Body) -> Json {
+        let null = Json::null();
+        let output = |position| self.live.slots.get(&(token, position)).filter(|_| position < body.started);
+        Json::list((0..body.size).map(|position| output(position).unwrap_or(&null).clone()))
     }
 
     fn child_key(&self, element: ElementIx, id: u64) -> (Option<ElementIx>, u64) {
@@ -218,7 +267,9 @@ impl Instance {
             }
             match &token.phase {
                 Phase::Listening => {}
-                Phase::Body(body) if self.collects_into(token.element, name) => return Some(body.collection().value()),
+                Phase::Body(body) if self.collects_into(token.element, name) => {
+                    return Some(self.collection(id, body).value());
+                }
                 _ if self.data_object(id, name).is_some() => return Some(Value::Null),
                 _ => {}
             }
@@ -247,6 +298,8 @@ impl Instance {
 
     /// Files each token under its new element, after a migration.
     pub(super) fn regroup_children(&mut self) {
+        // A job shows at the element of its token.
+        self.live.jobs.touch_all();
         for scope in self.subtree(Self::TOP) {
             let children = self.token(scope).children.iter();
             self.token_mut(scope).children =

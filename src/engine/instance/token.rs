@@ -84,7 +84,7 @@ pub enum Phase {
         child: InstanceId,
         copy: Option<Fingerprint>,
     },
-    Body(Box<Body>),
+    Body(Body),
     /// A throw event that waits for compensation handlers, which are its children.
     Compensating,
     /// An event that has thrown what will terminate it.
@@ -104,8 +104,6 @@ impl Phase {
 pub struct Rare {
     /// How many tokens of this scope wait at the end of each flow into a join.
     pub joins: BTreeMap<FlowIx, u32>,
-    /// The completed activities of this scope that can be compensated, oldest first.
-    pub undo: Vec<Undo>,
     /// Its key in the queue of isolated scopes.
     pub ticket: Option<(u64, u64)>,
     /// Set while the task is suspended: the steps that wait for it to continue.
@@ -116,27 +114,14 @@ pub struct Rare {
     pub violation: Option<u64>,
 }
 
-/// The progress of a multi-instance activity.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// The progress of a multi-instance activity. Its elements and outputs are in the instance's slots.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Body {
-    pub pending: VecDeque<Json>,
     pub size: u32,
     pub started: u32,
+    /// How many are still to be started.
+    pub pending: u32,
     pub completed: u32,
-    /// By position.
-    pub outputs: BTreeMap<u32, Json>,
-}
-
-impl Body {
-    pub fn new(pending: VecDeque<Json>) -> Self {
-        Self { size: pending.len() as u32, pending, started: 0, completed: 0, outputs: BTreeMap::new() }
-    }
-
-    /// The output collection, with null for each element that has not completed.
-    pub fn collection(&self) -> Json {
-        let null = Json::null();
-        Json::list((0..self.size).map(|position| self.outputs.get(&position).unwrap_or(&null).clone()))
-    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

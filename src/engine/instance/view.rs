@@ -73,17 +73,6 @@ impl Instance {
         waits
     }
 
-    /// An element for each open event that a message, timer or signal can trigger, and for each offered job; oldest first.
-    pub fn waiting(&self) -> Vec<ElementIx> {
-        let mut open: smallvec::SmallVec<[_; 4]> = self.waits().map(|wait| (wait.id, wait.element)).collect();
-        open.extend(
-            self.timers().filter(|timer| timer.kind == TimerKind::Event).map(|timer| (timer.id, timer.element)),
-        );
-        open.extend(self.jobs().filter(|job| job.offered).map(|job| (job.id, job.element)));
-        open.sort_unstable();
-        open.into_iter().map(|(_, element)| element).collect()
-    }
-
     /// An element for each token on hold.
     pub fn on_hold(&self) -> Vec<ElementIx> {
         self.holds().map(|hold| hold.element).collect()

@@ -66,7 +66,7 @@ impl Run<'_> {
         let is_arming = |step: &Step| matches!(step, Step::Arm(_));
         let is_unarmed =
             self.token(token).owned.iter().any(|id| live.holds.get(id).is_some_and(|hold| is_arming(&hold.retry)))
-                || live.parked.iter().any(|(parked, step)| *parked == token && is_arming(step));
+                || live.parked.values().any(|(parked, step)| *parked == token && is_arming(step));
         let mut events = match phase {
             Phase::Arrived(_) | Phase::Thrown | Phase::Leaving => Events::new(),
             _ if is_unarmed => Events::new(),

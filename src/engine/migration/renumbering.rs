@@ -81,7 +81,8 @@ impl<'a> Renumbering<'a> {
             let fallback = before.token(hold.token).element;
             hold.element = self.alike(hold.element).or(self.alike(fallback)).unwrap_or_default();
         }
-        live.parked.iter_mut().try_for_each(|(_, step)| self.step(step))?;
+        live.parked.values_mut().try_for_each(|(_, step)| self.step(step))?;
+        self.undo(live.undo.values_mut().collect())?;
         live.requests.values_mut().try_for_each(|request| self.active(&mut request.event))?;
 
         let mut retired = Vec::<Text>::new();
@@ -117,12 +118,10 @@ impl<'a> Renumbering<'a> {
         let Some(rare) = &mut token.rare else { return Ok(()) };
         let joins = rare.joins.iter().map(|(&flow, &count)| Ok((self.flow(flow)?, count)));
         rare.joins = joins.collect::<Result<_, String>>()?;
-        self.undo(&mut rare.undo)?;
         rare.parked.iter_mut().flatten().try_for_each(|step| self.step(step))
     }
 
-    fn undo(&self, entries: &mut [Undo]) -> Result<(), String> {
-        let mut pending: Vec<&mut Undo> = entries.iter_mut().collect();
+    fn undo(&self, mut pending: Vec<&mut Undo>) -> Result<(), String> {
         while let Some(Undo { activity, handler, inner, .. }) = pending.pop() {
             let id = &self.from.element(*activity).id;
             let lacking = || format!("`{id}` can still be compensated, and that version lacks it or its handler");

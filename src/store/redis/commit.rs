@@ -115,13 +115,14 @@ impl<'a> Commit<'a> {
             && (!indexes.is_empty() || records.iter().any(|(_, value)| value.is_none()))
     }
 
-    /// The keys at which another type would make a write fail. An instance is replaced whatever it is.
+    /// The keys at which another type would make a write fail. A whole instance replaces whatever is there.
     fn typed_keys(&self) -> impl Iterator<Item = Name<'a>> {
-        let Writes { records, indexes, counts, journal, journal_floor } = self.writes;
+        let Writes { records, unchanged, indexes, counts, journal, journal_floor } = self.writes;
         let spaces = keys::hashed_spaces().filter(|space| records.iter().any(|(key, _)| key.space == *space));
         let groups = Counters::ALL.iter().copied().filter(|group| counts.iter().any(|(of, ..)| of == group));
         (spaces.map(Name::Records).chain(groups.map(Name::Counters)))
             .chain((!journal.is_empty() || *journal_floor > 0).then_some(Name::Journal))
+            .chain(unchanged.keys().map(|key| Name::Instance(&key.name)))
             .chain(indexes.iter().map(|change| Name::Index(&change.index)))
     }
 
@@ -132,6 +133,7 @@ impl<'a> Commit<'a> {
             match (name, self.writes.journal.first()) {
                 (Name::Index(Index::Tag(_)), _) => tags.push(name),
                 (Name::Index(_), _) => _ = commands.command("ZCARD", 1).key(name),
+                (Name::Instance(_), _) => _ = commands.command("STRLEN", 1).key(name),
                 (Name::Journal, None) => _ = commands.command("XLEN", 1).key(name),
                 (Name::Journal, Some(first)) => {
                     commands.command("XRANGE", 5).key(name).number(first.number).word("+").word("COUNT").word("1");
@@ -173,8 +175,16 @@ impl<'a> Commit<'a> {
     }
 
     fn add_records(&self, commands: &mut Commands, space: Space) {
-        let (set, deleted): (Vec<_>, Vec<_>) =
-            self.writes.records.iter().filter(|(key, _)| key.space == space).partition(|(_, value)| value.is_some());
+        let (mut set, mut deleted) = (Vec::new(), Vec::new());
+        for record @ (key, value) in self.writes.records.iter().filter(|(key, _)| key.space == space) {
+            match (value, self.writes.unchanged.get(key)) {
+                (Some(value), Some(&front)) => {
+                    commands.command("SETRANGE", 3).key(Name::Instance(&key.name)).number(front).word(&value[front..]);
+                }
+                (Some(_), None) => set.push(record),
+                (None, _) => deleted.push(record),
+            }
+        }
         for (records, width, for_strings, for_hash) in [(set, 2, "MSET", "HSET"), (deleted, 1, "DEL", "HDEL")] {
             for records in records.chunks(CHUNK) {
                 match space {

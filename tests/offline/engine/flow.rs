@@ -221,9 +221,10 @@ fn a_loop_through_a_timer_of_no_length_is_held() {
 fn an_endless_chain_of_thrown_messages_is_held_at_the_throw() {
     let ping = throw("ping").sends("Ping").input("k", "k");
     let bpmn = model(&[line([start("s"), ping, catch("pong").awaits("Ping"), at("ping")])]);
-    play(
-        &bpmn,
+    crate::support::play_files(
+        &[("model.bpmn", &bpmn)],
         r#"{"start": "p", "variables": {"k": 1}}
         {"expect": {"on_hold": ["ping"], "waiting": []}}"#,
+        correlay::partition::Settings { chain_limit: 500, ..Default::default() },
     );
 }

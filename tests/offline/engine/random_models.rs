@@ -182,14 +182,20 @@ fn run(seed: u64, reload: bool) -> Vec<String> {
     // The second version has every element in another place.
     solo.deploy(&file(&[process("p", &p.into_iter().rev().collect::<Vec<_>>())]));
     let rules = maker.rules(&solo);
-    solo.start(&rules, &Message::new("start.p", json(r#"{"n": 0, "items": [1, 2]}"#)));
-    for _ in 0..40 {
+    // With such an element, an instance is stored with a log while a multi-instance activity runs.
+    let item = "x".repeat(if seed.is_multiple_of(2) { 1 } else { 10_000 });
+    solo.start(&rules, &Message::new("start.p", json(&format!(r#"{{"n": 0, "items": [1, "{item}"]}}"#))));
+    for step in 0..40 {
         stir(&mut solo, &rules, &mut maker.rng);
         assert_effects_match(&solo);
         for id in (1..=solo.instances.len() as u64).filter(|_| reload) {
-            let mut stored = Vec::new();
-            solo.instance(id).encode(&mut stored);
-            solo.put(Box::new(solo.decode(&stored.into()).unwrap()));
+            let waiting = BTreeSet::from_iter(solo.instance(id).waiting());
+            assert!(solo.instance(id).waiting_elements().iter().eq(&waiting));
+            let stored = solo.encode(id);
+            // A server keeps a large instance decoded, and loads it only now and then.
+            if (id + step) % 3 != 0 {
+                solo.put(Box::new(solo.decode(id, &stored).unwrap()));
+            }
         }
     }
     // Cancelling a compensation lets its procedure start the next.

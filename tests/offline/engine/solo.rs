@@ -1,5 +1,6 @@
 //! The engine on its own: a host that keeps instances in memory and collects effects.
 
+use bytes::Bytes;
 use correlay::{
     Millis,
     engine::{self, Cause, Command, Effect, Host, Instance, InstanceId, Listener, Refusal, Version},
@@ -8,7 +9,7 @@ use correlay::{
     message::Message,
     model::{self, Binding},
 };
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
 #[derive(Default)]
 pub struct Solo {
@@ -19,6 +20,8 @@ pub struct Solo {
     pub instances: Vec<Option<Box<Instance>>>,
     pub effects: Vec<Effect>,
     pub last_id: u64,
+    /// The logs of large instances, by instance and segment.
+    pub logs: BTreeMap<(InstanceId, u64), Bytes>,
 }
 
 pub fn json(text: &str) -> Json {
@@ -65,9 +68,20 @@ impl Solo {
         self.instances[id as usize - 1].as_deref().unwrap()
     }
 
-    pub fn decode(&self, stored: &bytes::Bytes) -> Result<Instance, String> {
-        Instance::decode(stored, &|process, number| {
+    pub fn encode(&mut self, id: InstanceId) -> Bytes {
+        let mut stored = Vec::new();
+        let log = self.instances[id as usize - 1].as_mut().unwrap().encode(&mut stored);
+        log.dropped.for_each(|segment| drop(self.logs.remove(&(id, segment)).unwrap()));
+        self.logs.extend(log.added.map(|(segment, bytes)| ((id, segment), bytes)));
+        stored.into()
+    }
+
+    pub fn decode(&self, id: InstanceId, stored: &Bytes) -> Result<Instance, String> {
+        let version = |process: &str, number| {
             self.versions.iter().find(|version| version.process.id == process && version.number == number).cloned()
+        };
+        Instance::decode(stored, &version, &mut |segments| {
+            segments.map_while(|segment| self.logs.get(&(id, segment)).cloned()).collect()
         })
     }
 }

@@ -22,15 +22,13 @@ fn paid() -> Solo {
     solo
 }
 
-fn encoded(solo: &Solo) -> String {
-    let mut stored = Vec::new();
-    solo.instance(1).encode(&mut stored);
-    String::from_utf8(stored).unwrap()
+fn encoded(solo: &mut Solo) -> String {
+    String::from_utf8(solo.encode(1).into()).unwrap()
 }
 
 #[test]
 fn the_stored_form_is_the_public_json_with_the_variables_verbatim_and_little_else() {
-    let stored = encoded(&paid());
+    let stored = encoded(&mut paid());
     let record: Value = serde_json::from_str(&stored).unwrap();
     let public = ["id", "process", "version", "state", "waiting", "completed"].map(|field| record[field].clone());
     assert_eq!(json!(public), json!(["1", "p", 1, "active", ["shipped"], {"placed": 1, "paid": 1}]));
@@ -40,18 +38,18 @@ fn the_stored_form_is_the_public_json_with_the_variables_verbatim_and_little_els
 
 #[test]
 fn a_damaged_record_is_an_error_and_never_a_panic() {
-    let solo = paid();
-    let stored = encoded(&solo);
+    let mut solo = paid();
+    let stored = encoded(&mut solo);
     for length in 0..stored.len() {
-        assert!(solo.decode(&stored.as_bytes()[..length].to_vec().into()).is_err());
+        assert!(solo.decode(1, &stored.as_bytes()[..length].to_vec().into()).is_err());
     }
-    assert!(solo.decode(&stored.replace("1.50", "1.5").into()).unwrap_err().contains("was it edited?"));
-    assert!(Solo::default().decode(&stored.clone().into()).unwrap_err().contains("which is not deployed"));
+    assert!(solo.decode(1, &stored.replace("1.50", "1.5").into()).unwrap_err().contains("was it edited?"));
+    assert!(Solo::default().decode(1, &stored.clone().into()).unwrap_err().contains("which is not deployed"));
     for place in 0..stored.len() {
         for byte in *b"AQ/9\"" {
             let mut damaged = stored.clone().into_bytes();
             damaged[place] = byte;
-            if let Ok(instance) = solo.decode(&damaged.into()) {
+            if let Ok(instance) = solo.decode(1, &damaged.into()) {
                 instance.record(&mut Vec::new());
                 instance.history();
             }
@@ -61,8 +59,9 @@ fn a_damaged_record_is_an_error_and_never_a_panic() {
 
 #[test]
 fn the_history_tells_what_happened_when_and_because_of_which_message() {
-    let solo = paid();
-    let history = solo.decode(&encoded(&solo).into()).unwrap().history();
+    let mut solo = paid();
+    let stored = solo.encode(1);
+    let history = solo.decode(1, &stored).unwrap().history();
     let told = history.iter().map(|entry| (entry.at, entry.message, entry.element.as_deref(), entry.what.to_string()));
     assert_eq!(
         told.collect::<Vec<_>>(),
@@ -86,6 +85,6 @@ fn the_history_is_bounded_and_keeps_the_latest() {
     let history = solo.instance(instance).history();
     let ticks: Vec<i64> =
         history.iter().filter(|entry| entry.element == Some("tick".into())).map(|entry| entry.at).collect();
-    assert!(ticks.len() > 100 && encoded(&solo).len() < 3_000);
+    assert!(ticks.len() > 100 && encoded(&mut solo).len() < 3_000);
     assert!(ticks.iter().rev().zip((0..=2_000).rev()).all(|(at, second)| *at == second * 1_000));
 }
