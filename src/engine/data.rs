@@ -2,6 +2,7 @@
 
 use super::{
     Effect, HoldKind, Instance,
+    expressions::storable,
     holds::{Progress, Stuck},
     run::Run,
     step::Data,
@@ -66,7 +67,7 @@ impl Run<'_> {
             results.retain(|(known, _)| known != name);
             results.push((name.clone(), value));
         }
-        Ok(results.into_iter().map(|(name, value)| (name, Json::from_value(&value))).collect())
+        results.into_iter().map(|(name, value)| Ok((name, storable(&value)?))).collect()
     }
 
     /// Writes what `token` has produced, from the scope `from` outwards, and remembers what does not fit its type.

@@ -6,8 +6,18 @@ use super::{
     limits::MAX_NAME_BYTES,
     run::Run,
 };
-use crate::feel::{Env, Expression, Scope, Text, Value};
+use crate::feel::{Env, Expression, Json, Scope, Text, Value};
 use std::fmt::Display;
+
+/// A value as it is stored. One that came from JSON as it is has been checked before.
+pub(super) fn storable(value: &Value) -> Progress<Json> {
+    let json = Json::from_value(value);
+    if value.as_json().is_some() { Ok(json) } else { shallow(json) }
+}
+
+pub(super) fn shallow(json: Json) -> Progress<Json> {
+    json.within_depth().map_err(|limit| Stuck::new(HoldKind::Expression, limit.to_string()))
+}
 
 impl Run<'_> {
     pub(super) fn env(&self) -> Env {

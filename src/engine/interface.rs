@@ -47,6 +47,9 @@ pub trait Host {
     /// Counts a thrown message or signal; `false` once the chain is taken to be endless.
     fn may_throw(&mut self) -> bool;
 
+    /// How many elements may be entered in a row without anything having to wait.
+    fn loop_limit(&self) -> u64;
+
     /// How often a failed job is tried again, unless its task says.
     fn retries(&self) -> u32;
 

@@ -1,7 +1,5 @@
 //! What keeps one instance from taking the whole engine. Past any of these, a token goes on hold.
 
-/// Elements that may be entered in a row without anything having to wait.
-const FUEL: u64 = 100_000;
 /// A branch weighs more than an element, since a loop that forks leaves a token behind on every lap.
 const BRANCH_COST: u64 = 20;
 /// Written bytes that weigh as much as an element, since a loop that grows a variable slows down on every lap.
@@ -9,11 +7,11 @@ const BYTES_PER_UNIT: u64 = 2_048;
 /// What each element of a multi-instance activity adds to the fuel, and how much they may add in all.
 const ELEMENT_ALLOWANCE: u64 = 200;
 const MAX_ALLOWANCE: u64 = 2_000_000;
+/// A timer that is due as soon as it is set weighs more than an element, since firing it is a command of its own.
+const INSTANT_TIMER_COST: u64 = 10;
 /// How often the fuel is topped up after a hold, so that the branches beside an endless loop still run.
 const REFILLS: u8 = 3;
 
-/// Timers in a row that are due as soon as they are set.
-pub const MAX_INSTANT_TIMERS: u32 = 10_000;
 pub const MAX_CALL_DEPTH: u32 = 1_000;
 /// Processes that rules started within each other.
 pub const MAX_EXCEPTION_DEPTH: u32 = 8;
@@ -26,16 +24,17 @@ pub const MAX_JOB_TYPE_BYTES: usize = 200;
 /// All of a job's headers travel in one AMQP frame.
 pub const MAX_HEADER_BYTES: usize = 100_000;
 
-/// The work that one command may still do.
+/// The work that one command may still do, in elements entered.
 pub struct Fuel {
+    capacity: u64,
     left: u64,
     allowed: u64,
     refills: u8,
 }
 
 impl Fuel {
-    pub fn full() -> Self {
-        Self { left: FUEL, allowed: 0, refills: 0 }
+    pub fn full(capacity: u64) -> Self {
+        Self { capacity, left: capacity, allowed: 0, refills: 0 }
     }
 
     /// Pays for one element; `false` if it must go on hold instead.
@@ -46,9 +45,14 @@ impl Fuel {
         }
         if self.refills < REFILLS {
             self.refills += 1;
-            self.left = FUEL;
+            self.left = self.capacity;
         }
         false
+    }
+
+    /// Whether one more timer may be due at once, after so many in a row.
+    pub fn allows_instant_timer(&self, in_a_row: u32) -> bool {
+        u64::from(in_a_row) * INSTANT_TIMER_COST < self.capacity
     }
 
     pub fn branch(&mut self, extra_branches: usize) {
@@ -61,7 +65,7 @@ impl Fuel {
 
     /// Tops the fuel up for one element of a multi-instance activity.
     pub fn allow_element(&mut self) {
-        let more = ELEMENT_ALLOWANCE.min(FUEL - self.left).min(MAX_ALLOWANCE - self.allowed);
+        let more = ELEMENT_ALLOWANCE.min(self.capacity - self.left).min(MAX_ALLOWANCE - self.allowed);
         self.left += more;
         self.allowed += more;
     }

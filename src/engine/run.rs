@@ -18,7 +18,7 @@ use std::{cell::Cell, collections::BTreeMap};
 /// Runs a command until every instance that it reaches is at rest, and is back with the host.
 pub fn apply(host: &mut dyn Host, listener: &dyn Listener, cause: &Cause, command: Command) -> Result<(), Refusal> {
     let mut instance = commands::subject(host, &command)?;
-    let mut agenda = Agenda::new(host.now());
+    let mut agenda = Agenda::new(host.now(), Fuel::full(host.loop_limit()));
     let version = instance.version.clone();
     let process = &version.process;
     let mut run = Run { host, listener, cause, agenda: &mut agenda, instance: &mut instance, process };
@@ -70,12 +70,12 @@ pub(super) struct Agenda {
 }
 
 impl Agenda {
-    fn new(now: Millis) -> Self {
+    fn new(now: Millis, fuel: Fuel) -> Self {
         Self {
             now,
             stack: SmallVec::new(),
             others: BTreeMap::new(),
-            fuel: Fuel::full(),
+            fuel,
             instant_timers: 0,
             changes: SmallVec::new(),
             evaluations: Cell::new(0),

@@ -66,7 +66,11 @@ impl Host for Turn<'_> {
     }
 
     fn may_throw(&mut self) -> bool {
-        self.agenda.chain.may_throw(self.settings.chain_limit)
+        self.agenda.chain.may_throw(self.settings.loop_limit)
+    }
+
+    fn loop_limit(&self) -> u64 {
+        self.settings.loop_limit
     }
 
     fn retries(&self) -> u32 {

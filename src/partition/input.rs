@@ -177,8 +177,8 @@ pub struct Settings {
     /// The kinds of milestone that are published.
     pub milestones: Vec<Text>,
     pub cache_bytes: usize,
-    /// How many messages and signals a chain may throw before it is taken to be endless.
-    pub chain_limit: u64,
+    /// How many elements may be entered without a wait, or messages thrown in a chain, before it is taken to be endless.
+    pub loop_limit: u64,
     /// How many steps (receivers, candidates, expiries) one commit holds before long work is cut.
     pub slice: usize,
 }
@@ -200,7 +200,7 @@ impl Default for Settings {
             retries: 5,
             milestones: Vec::new(),
             cache_bytes: 48 << 20,
-            chain_limit: 100_000,
+            loop_limit: 100_000,
             slice: 10_000,
         }
     }

@@ -11,6 +11,7 @@ mod handle;
 mod ledger;
 mod link;
 mod outbox;
+mod packing;
 mod pending;
 mod records;
 mod sink;

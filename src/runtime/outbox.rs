@@ -1,6 +1,9 @@
 //! What is to be published. It is stored by the commit that causes it, and deleted once the broker has confirmed it.
 
-use super::records::Record;
+use super::{
+    packing::{self, Contents},
+    records::Record,
+};
 use crate::{
     amqp::{Parcel, Session},
     message::Outgoing,
@@ -17,7 +20,7 @@ const PAGE: usize = 16;
 
 const INDEX: Index = Index::Private(crate::feel::Text::const_new("outbox"));
 
-/// A parcel, and how large it is when stored.
+/// A parcel, and how many bytes it publishes.
 pub(super) struct Packed {
     parcel: Parcel,
     bytes: usize,
@@ -66,8 +69,8 @@ impl Outbox {
         let mut packed = None;
         if !messages.is_empty() {
             let record = Record::Parcel(number);
-            let stored = record.encode(&messages)?;
-            packed = Some(Packed { bytes: stored.len(), parcel: Parcel { number, origin: self.origin, messages } });
+            let (stored, Contents { messages, bytes }) = packing::pack(&record, messages)?;
+            packed = Some(Packed { bytes, parcel: Parcel { number, origin: self.origin, messages } });
             writes.records.push((record.key(), Some(stored)));
             change.add.push(Entry(number, 0, 0));
         }
@@ -95,9 +98,9 @@ impl Outbox {
             for (&Entry(number, ..), stored) in entries.iter().zip(found.records) {
                 self.last_sent = number;
                 if let Some(stored) = stored.filter(|_| !self.done.contains(&number)) {
-                    let messages = Record::Parcel(number).decode(&stored)?;
+                    let Contents { messages, bytes } = packing::unpack(&Record::Parcel(number), &stored)?;
                     let parcel = Parcel { number, origin: self.origin, messages };
-                    self.send(Packed { parcel, bytes: stored.len() }, session);
+                    self.send(Packed { parcel, bytes }, session);
                 }
             }
             self.behind = entries.len() == PAGE;

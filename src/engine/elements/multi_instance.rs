@@ -2,6 +2,7 @@
 
 use crate::{
     engine::{
+        expressions::shallow,
         holds::Progress,
         instance::{Body, Phase},
         run::Run,
@@ -65,7 +66,7 @@ impl<'a> Run<'a> {
         let (token, position) = (self.token(run).parent, self.token(run).position.unwrap_or_default());
         let Some((definition, _)) = self.body_mut(token) else { return Ok(()) };
         if let Some(output) = definition.output_element.as_ref().filter(|_| succeeded) {
-            let output = Json::from_value(&self.evaluate(output, &self.scope(run))?);
+            let output = shallow(Json::from_value(&self.evaluate(output, &self.scope(run))?))?;
             self.instance.live.slots.insert((token, position), output);
         }
         let is_enough = self.is_enough(token, run, definition)?;

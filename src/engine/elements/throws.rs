@@ -3,6 +3,7 @@
 use crate::{
     engine::{
         Effect, HoldKind,
+        expressions::{shallow, storable},
         holds::{Progress, Stuck},
         run::Run,
         step::{Data, Step},
@@ -52,15 +53,15 @@ impl Run<'_> {
     pub(super) fn payload(&self, token: u64) -> Progress<Json> {
         let inputs = &self.element(token).inputs;
         if let Some(whole) = inputs.iter().find(|input| input.target.is_empty()) {
-            return Ok(Json::from_value(&self.evaluate(&whole.source, &self.scope(token))?));
+            return storable(&self.evaluate(&whole.source, &self.scope(token))?);
         }
         let mut mapped = self.token(token).variables.clone();
-        Ok(Json::object(inputs.iter().filter_map(|input| mapped.remove_entry(input.target.first()?))))
+        shallow(Json::object(inputs.iter().filter_map(|input| mapped.remove_entry(input.target.first()?))))
     }
 
     /// Without a result variable, the fields of the script's context are the variables to write.
     pub(in crate::engine) fn run_script(&mut self, token: u64, script: &Expression, result: Option<&Text>) -> Progress {
-        let value = Json::from_value(&self.evaluate(script, &self.scope(token))?);
+        let value = storable(&self.evaluate(script, &self.scope(token))?)?;
         let variables =
             result.map_or_else(|| Variables::of(&value), |name| [(name.clone(), value.clone())].into_iter().collect());
         self.then(token, Step::Complete(variables.into()));

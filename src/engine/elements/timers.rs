@@ -6,7 +6,6 @@ use crate::{
         Effect, HoldKind, MilestoneKind, Refusal, State,
         holds::{Progress, Stuck},
         instance::{Purpose, Timer},
-        limits::MAX_INSTANT_TIMERS,
         run::Run,
         step::{Data, Step},
     },
@@ -43,7 +42,7 @@ impl Run<'_> {
             let is_all_it_waits_for = self.token(token).element == event && matches!(element.kind, Kind::Catch(_));
             return if is_all_it_waits_for { Err(stuck(HoldKind::Expression, "would never be due")) } else { Ok(None) };
         };
-        if due <= self.agenda.now && self.agenda.instant_timers >= MAX_INSTANT_TIMERS {
+        if due <= self.agenda.now && !self.agenda.fuel.allows_instant_timer(self.agenda.instant_timers) {
             return Err(stuck(HoldKind::Endless, "is due at once, time after time: is this a loop with no way out?"));
         }
         let repeats = matches!(timer, model::Timer::Cycle(_)) && self.instance.repeats(event);

@@ -13,7 +13,10 @@ use bytes::Bytes;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::Error as _};
 use serde_json::value::RawValue;
 
-use super::{Text, Value, limits::MAX_JSON_DEPTH};
+use super::{
+    Text, Value,
+    limits::{LimitError, MAX_JSON_DEPTH, MAX_VALUE_DEPTH},
+};
 use index::Index;
 pub(crate) use read::MAX_SCANNED_FIELDS;
 pub(crate) use write::{quote, value as write_value};
@@ -100,6 +103,20 @@ impl Json {
         let mut text = String::with_capacity(64);
         write::value(&mut text, value, false);
         Self::from_valid(text)
+    }
+
+    /// Refuses a value that was wrapped so often, by one evaluation after another, that it could not be read again.
+    pub fn within_depth(self) -> Result<Self, LimitError> {
+        let text = self.as_str().as_bytes();
+        let could_be_deep = memchr::memchr2_iter(b'[', b'{', text).nth(MAX_VALUE_DEPTH).is_some();
+        if could_be_deep {
+            let index = index::build(text, MAX_VALUE_DEPTH).map_err(|_| LimitError::Depth)?;
+            // Whoever reads the value next would build the same.
+            if self.entry == ROOT {
+                _ = self.document.index.set(index);
+            }
+        }
+        Ok(self)
     }
 
     /// Text that we wrote ourselves: it is neither copied nor read until it is used. `None` if it is not UTF-8.

@@ -180,10 +180,11 @@ fn a_long_loop_that_ends_is_not_held() {
         line([start("s"), script("add", "n", "n + 1"), node("exclusiveGateway", "g"), at("add").when("n < 10000")]),
         line([at("g"), end("e").when("n >= 10000")]),
     ]);
-    play(
-        &bpmn,
+    crate::support::play_files(
+        &[("model.bpmn", &bpmn)],
         r#"{"start": "p", "variables": {"n": 0}}
         {"expect": {"state": "completed", "completed": {"add": 10000}}}"#,
+        Default::default(),
     );
 }
 
@@ -221,10 +222,9 @@ fn a_loop_through_a_timer_of_no_length_is_held() {
 fn an_endless_chain_of_thrown_messages_is_held_at_the_throw() {
     let ping = throw("ping").sends("Ping").input("k", "k");
     let bpmn = model(&[line([start("s"), ping, catch("pong").awaits("Ping"), at("ping")])]);
-    crate::support::play_files(
-        &[("model.bpmn", &bpmn)],
+    play(
+        &bpmn,
         r#"{"start": "p", "variables": {"k": 1}}
         {"expect": {"on_hold": ["ping"], "waiting": []}}"#,
-        correlay::partition::Settings { chain_limit: 500, ..Default::default() },
     );
 }

@@ -16,8 +16,9 @@ pub mod solo;
 mod storage;
 
 use crate::support::play_files;
+use correlay::partition::Settings;
 
 #[track_caller]
 fn play(bpmn: &str, steps: &str) {
-    play_files(&[("model.bpmn", bpmn)], steps, Default::default());
+    play_files(&[("model.bpmn", bpmn)], steps, Settings { loop_limit: solo::LOOP_LIMIT, ..Settings::default() });
 }

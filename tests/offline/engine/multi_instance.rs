@@ -76,13 +76,13 @@ fn a_boundary_event_belongs_to_the_whole_activity() {
 fn a_collection_longer_than_an_endless_loop_is_not_taken_for_one() {
     let each = scope("each", &[run_of([script("work", "result", "item")])]).each(false, None);
     let bpmn = model(&[run_of([
-        script("list", "items", "for i in 1..30000 return i"),
+        script("list", "items", "for i in 1..3000 return i"),
         each,
         script("sum", "total", "sum(results)"),
     ])]);
     play(
         &bpmn,
         r#"{"start": "p"}
-        {"expect": {"state": "completed", "variables": {"total": 450015000}}}"#,
+        {"expect": {"state": "completed", "variables": {"total": 4501500}}}"#,
     );
 }

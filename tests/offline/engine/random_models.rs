@@ -43,7 +43,7 @@ impl Maker {
             2 => return (throw(&id).event("compensate", ""), String::new()),
             3 => script(&id, "n", "modulo(n + 1, 3)"),
             4 if may_call => call(&id, r#"processId="q""#),
-            ..8 => task(&id).with("correlay:deadline", "PT1M"),
+            4..8 => task(&id).with("correlay:deadline", "PT1M"),
             _ => scope(&id, &self.body(depth - 1, may_call)).with("correlay:isolated", &self.rng.bool().to_string()),
         };
         let activity = if self.rng.u8(0..4) == 0 { activity.each(self.rng.bool(), None) } else { activity };

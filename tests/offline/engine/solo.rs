@@ -11,6 +11,9 @@ use correlay::{
 };
 use std::{collections::BTreeMap, sync::Arc};
 
+/// Far below the default, which an unoptimised build takes seconds to reach.
+pub const LOOP_LIMIT: u64 = 5_000;
+
 #[derive(Default)]
 pub struct Solo {
     pub now: Millis,
@@ -116,6 +119,10 @@ impl Host for Solo {
 
     fn may_throw(&mut self) -> bool {
         true
+    }
+
+    fn loop_limit(&self) -> u64 {
+        LOOP_LIMIT
     }
 
     fn retries(&self) -> u32 {
