@@ -3,6 +3,7 @@
 pub mod support;
 
 mod bench;
+mod engine;
 mod harness;
 mod rabbitmq;
 mod sources;

@@ -22,6 +22,7 @@ impl Changes {
         let newest = stored.journal.back().map_or(0, |entry| entry.number);
         let count = self.0.u64(..=size);
         Writes {
+            unchanged: Default::default(),
             records: records.into_iter().collect(),
             indexes: indexes.into_iter().map(|index| self.change(index, stored, size)).collect(),
             counts: counted.into_iter().map(|(group, name)| (group, name, self.0.i64(-5..100))).collect(),
