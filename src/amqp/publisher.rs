@@ -22,6 +22,9 @@ use tokio::{sync::mpsc::UnboundedReceiver, time::MissedTickBehavior};
 
 const BACKLOG_INTERVAL: Duration = Duration::from_secs(2);
 
+/// Bodies are built for a round of confirms at a time, since one commit may offer thousands of large jobs.
+const ROUND_BYTES: usize = 16 << 20;
+
 pub(super) enum Order {
     Publish(Parcel),
     Mark(Millis),
@@ -78,16 +81,25 @@ impl Publisher {
             publications.extend(self.routes.queues.iter().map(|queue| Publication::marker(&queue.name, Some(until))));
         }
         let mut unsent: Vec<Vec<Input>> = vec![Vec::new(); parcels.len()];
+        let (mut bytes, mut returned) = (0, Vec::new());
         for (parcel, unsent) in parcels.iter().zip(&mut unsent) {
             for outgoing in &parcel.messages {
                 let id = parcel.message_id(outgoing);
                 match Publication::outgoing(&self.routes.names, outgoing, id) {
-                    Ok(publication) => publications.push(publication),
+                    Ok(publication) => {
+                        bytes += publication.body.len();
+                        publications.push(publication);
+                    }
                     Err(problem) => unsent.extend(undelivered(outgoing, id, Some(problem))),
+                }
+                if bytes >= ROUND_BYTES {
+                    returned.extend(send_all(&self.channel, std::mem::take(&mut publications)).await?);
+                    bytes = 0;
                 }
             }
         }
-        let unrouted = self.unrouted(send_all(&self.channel, publications).await?)?;
+        returned.extend(send_all(&self.channel, publications).await?);
+        let unrouted = self.unrouted(returned)?;
         for (parcel, mut returned) in parcels.iter().zip(unsent) {
             for outgoing in parcel.messages.iter().filter(|_| !unrouted.is_empty()) {
                 let id = parcel.message_id(outgoing);
