@@ -33,3 +33,10 @@ fn ruled(rules: &[&str], steps: &str) -> Vec<Value> {
 fn rule_file(rules: &[&str]) -> String {
     rules.iter().fold("process: p\nrules:\n".into(), |text, rule| format!("{text}  - {{{rule}}}\n"))
 }
+
+#[test]
+fn the_example_meets_its_own_expectations() {
+    let folder = std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("examples/exceptions");
+    let output = crate::support::correlay(&folder, &["run", ".", "--input", "scenario.jsonl"]);
+    assert!(output.status.success(), "{output:?}");
+}
