@@ -4,9 +4,9 @@
 const BRANCH_COST: u64 = 20;
 /// Written bytes that weigh as much as an element, since a loop that grows a variable slows down on every lap.
 const BYTES_PER_UNIT: u64 = 2_048;
-/// What each element of a multi-instance activity adds to the fuel, and how much they may add in all.
+/// What each element of a multi-instance activity adds to the fuel, and how many fillings they may add in all.
 const ELEMENT_ALLOWANCE: u64 = 200;
-const MAX_ALLOWANCE: u64 = 2_000_000;
+const MAX_ALLOWED_FILLINGS: u64 = 20;
 /// A timer that is due as soon as it is set weighs more than an element, since firing it is a command of its own.
 const INSTANT_TIMER_COST: u64 = 10;
 /// How often the fuel is topped up after a hold, so that the branches beside an endless loop still run.
@@ -65,7 +65,7 @@ impl Fuel {
 
     /// Tops the fuel up for one element of a multi-instance activity.
     pub fn allow_element(&mut self) {
-        let more = ELEMENT_ALLOWANCE.min(self.capacity - self.left).min(MAX_ALLOWANCE - self.allowed);
+        let more = ELEMENT_ALLOWANCE.min(self.capacity - self.left).min(MAX_ALLOWED_FILLINGS * self.capacity - self.allowed);
         self.left += more;
         self.allowed += more;
     }

@@ -1,6 +1,7 @@
 //! Gateways, branches and loops.
 
-use super::{notation::*, play};
+use super::{notation::*, play, solo::{Solo, json}};
+use correlay::message::Message;
 
 #[test]
 fn branches_run_in_the_order_of_their_flows_each_until_it_waits() {
@@ -200,12 +201,12 @@ fn a_loop_that_never_waits_is_held_and_the_branch_beside_it_runs() {
 
 #[test]
 fn a_loop_that_nests_a_variable_ever_deeper_is_held() {
-    let bpmn = model(&[line([start("s"), script("nest", "v", "[v]"), at("nest")])]);
-    play(
-        &bpmn,
-        r#"{"start": "p"}
-        {"expect": {"on_hold": ["nest"]}}"#,
-    );
+    let mut solo = Solo::with(&model(&[line([start("s"), script("nest", "v", "[v]"), at("nest")])]));
+    let id = solo.start(&(), &Message::new("start.p", json("{}")));
+    let stored = solo.encode(id);
+    let instance = solo.decode(id, &stored).unwrap();
+    assert_eq!(Vec::from_iter(instance.holds().map(|hold| hold.reason)), ["a value is nested past the limit of 160 levels"]);
+    assert_eq!(instance.variables()["v"].as_str(), format!("{}null{}", "[".repeat(160), "]".repeat(160)));
 }
 
 #[test]

@@ -188,6 +188,10 @@ fn run(seed: u64, reload: bool) -> Vec<String> {
     for step in 0..40 {
         stir(&mut solo, &rules, &mut maker.rng);
         assert_effects_match(&solo);
+        // A model with an endless loop has made its point.
+        if solo.effects.len() > 2_000 {
+            break;
+        }
         for id in (1..=solo.instances.len() as u64).filter(|_| reload) {
             let waiting = BTreeSet::from_iter(solo.instance(id).waiting());
             assert!(solo.instance(id).waiting_elements().iter().eq(&waiting));

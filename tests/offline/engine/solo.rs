@@ -12,7 +12,7 @@ use correlay::{
 use std::{collections::BTreeMap, sync::Arc};
 
 /// Far below the default, which an unoptimised build takes seconds to reach.
-pub const LOOP_LIMIT: u64 = 5_000;
+pub const LOOP_LIMIT: u64 = 2_000;
 
 #[derive(Default)]
 pub struct Solo {
