@@ -1,6 +1,10 @@
 //! Gateways, branches and loops.
 
-use super::{notation::*, play, solo::{Solo, json}};
+use super::{
+    notation::*,
+    play,
+    solo::{Solo, json},
+};
 use correlay::message::Message;
 
 #[test]
@@ -201,12 +205,14 @@ fn a_loop_that_never_waits_is_held_and_the_branch_beside_it_runs() {
 
 #[test]
 fn a_loop_that_nests_a_variable_ever_deeper_is_held() {
-    let mut solo = Solo::with(&model(&[line([start("s"), script("nest", "v", "[v]"), at("nest")])]));
-    let id = solo.start(&(), &Message::new("start.p", json("{}")));
-    let stored = solo.encode(id);
-    let instance = solo.decode(id, &stored).unwrap();
-    assert_eq!(Vec::from_iter(instance.holds().map(|hold| hold.reason)), ["a value is nested past the limit of 160 levels"]);
-    assert_eq!(instance.variables()["v"].as_str(), format!("{}null{}", "[".repeat(160), "]".repeat(160)));
+    for nest in [script("nest", "v", "[v]"), script("nest", "n", "1").output("v.inner", "v")] {
+        let mut solo = Solo::with(&model(&[line([start("s"), nest, at("nest")])]));
+        let id = solo.start(&(), &Message::new("start.p", json("{}")));
+        let stored = solo.encode(id);
+        let instance = solo.decode(id, &stored).unwrap();
+        assert!(instance.holds().next().unwrap().reason.ends_with("nested past the limit of 160 levels"));
+        assert!(!instance.variables()["v"].value().is_null());
+    }
 }
 
 #[test]

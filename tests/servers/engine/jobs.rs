@@ -55,7 +55,7 @@ fn open_requests_survive_a_crash_and_each_is_answered_to_its_own_caller() {
     let reply = end("reply").sends("Quote").with("correlay:replyTo", "on").input("n", "Ask.n");
     let quoting = handler("h", &[line([start("on").awaits("Ask").non_interrupting(), task("price"), reply])]);
     let bpmn = model(&[run_of([task("main")]), quoting, handler("c", &[line([start("stop").awaits("Stop")])])]);
-    let Served { system, server, .. } = &mut serve(&bpmn, &[]);
+    let Served { system, server, arguments, .. } = &mut serve(&bpmn, &[]);
     let callers = [reply_queue(system), reply_queue(system)];
     system.publish("start.p", r#"{"k": 1}"#, Default::default());
     for (n, caller) in callers.iter().enumerate() {
@@ -64,7 +64,8 @@ fn open_requests_survive_a_crash_and_each_is_answered_to_its_own_caller() {
     }
     let queue = job_queue(system, "price");
     let jobs = [system.amqp.take(&queue), system.amqp.take(&queue)];
-    server.restart();
+    server.kill();
+    *server = system.serve(&*arguments);
 
     answer(system, &jobs[1], None, "");
     let quote = system.amqp.take(&callers[1]);
@@ -89,7 +90,7 @@ fn the_chosen_milestones_reach_listeners_outside() {
 /// Such an instance has a log, and its record is written in place.
 #[test]
 fn a_large_instance_stays_readable_in_redis_and_survives_a_restart() {
-    let Served { system, server, .. } = &mut serve(&model(&[run_of([task("work").each(false, None)])]), &[]);
+    let Served { system, server, arguments, .. } = &mut serve(&model(&[run_of([task("work").each(false, None)])]), &[]);
     let items = Vec::from_iter((0..120).map(|n| format!("{n:0200}")));
     system.publish("start.p", json!({ "items": items }).to_string(), Default::default());
     let queue = job_queue(system, "work");
@@ -104,7 +105,7 @@ fn a_large_instance_stays_readable_in_redis_and_survives_a_restart() {
         }
         if n == 40 {
             assert!(segments() > 0 && server.terminate().success());
-            server.restart();
+            *server = system.serve(&*arguments);
         }
     }
     await_field(system, 1, "/variables/results", json!(Vec::from_iter(0..120)));

@@ -16,14 +16,15 @@ use serde_json::Value;
 struct Served {
     server: Worker,
     system: System,
+    arguments: Vec<String>,
     _folder: Scratch,
 }
 
 fn serve(bpmn: &str, options: &[&str]) -> Served {
     let (system, folder) = (System::shared(), Scratch::default());
     std::fs::write(folder.join("model.bpmn"), bpmn).unwrap();
-    let server = system.serve([folder.to_str().unwrap()].iter().chain(options));
-    Served { server, system, _folder: folder }
+    let arguments = Vec::from_iter([folder.to_str().unwrap()].iter().chain(options).map(|word| word.to_string()));
+    Served { server: system.serve(&arguments), system, arguments, _folder: folder }
 }
 
 /// Waits until a queue has been declared, and gives its name.
