@@ -50,7 +50,7 @@ impl Arrival {
 
 impl Turn<'_> {
     pub(super) fn receive(&mut self, message: &Arc<Message>, redelivered: bool, screening: Option<Screening>) -> Reply {
-        if let Some(duplicate) = self.admit(message, redelivered) {
+        if let Some(duplicate) = self.admit(message, redelivered, false) {
             return duplicate;
         }
         let number = self.begin(message.clone(), Origin::Outside, screening);
@@ -66,7 +66,8 @@ impl Turn<'_> {
         rejection: Option<&Rejection>,
         redelivered: bool,
     ) -> Reply {
-        if let Some(duplicate) = self.admit(message, redelivered) {
+        let has_come_before = rejection.is_some_and(|rejection| rejection.reason == Reason::PossibleDuplicate);
+        if let Some(duplicate) = self.admit(message, redelivered, has_come_before) {
             return duplicate;
         }
         let number = self.next_number();
@@ -80,14 +81,19 @@ impl Turn<'_> {
         Reply::Message(self.journal(number, message, outcome, true, evidence))
     }
 
-    /// Counts a message from outside. If it is a duplicate, that is the end of it.
-    fn admit(&mut self, message: &Message, redelivered: bool) -> Option<Reply> {
+    /// Counts a message from outside. If it is a duplicate, that is the end of it. One with an id is a duplicate,
+    /// even if its mark has lapsed, when the writer knows that one just like it `has_come_before`.
+    fn admit(&mut self, message: &Message, redelivered: bool, has_come_before: bool) -> Option<Reply> {
         self.ledger.count("received");
         let subject = Subject::of(message)?;
-        let original = subject.original(&mut self.state, message, redelivered)?;
+        let detail = match subject.original(&mut self.state, message, redelivered) {
+            Some(original) => format!("it repeats message #{original}"),
+            None if has_come_before => "the broker delivered it again".into(),
+            None => return None,
+        };
         let number = self.next_number();
         self.ledger.marks.note_entry(subject, number);
-        let evidence = Evidence { detail: Some(format!("it repeats message #{original}")), ..Evidence::default() };
+        let evidence = Evidence { detail: Some(detail), ..Evidence::default() };
         Some(Reply::Message(self.journal(number, message, Outcome::Duplicate, true, evidence)))
     }
 

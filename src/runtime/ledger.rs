@@ -35,6 +35,8 @@ pub(super) struct Receipt {
     pub verdict: Verdict,
     tag: u64,
     redelivered: bool,
+    /// The last session's anchor is still to come, and goes on serving as this one's.
+    precedes_anchor: bool,
     /// Markers have none: they are harmless however often they come.
     fingerprint: Option<u64>,
 }
@@ -73,6 +75,7 @@ pub(super) struct Ledger {
     page_ends: VecDeque<u64>,
     /// The fingerprints of the commit that is being put together.
     page: Vec<u8>,
+    page_end: u64,
     /// `head.suspects`, less those matched by deliveries that are not consumed yet.
     unmatched: Bag,
     /// The last session's anchor, until it has come.
@@ -101,6 +104,7 @@ impl Ledger {
             oldest_stored: mem::replace(&mut head.pages.start, head.pages.end),
             page_ends: VecDeque::new(),
             page: Vec::new(),
+            page_end: 0,
             unmatched: head.suspects.clone(),
             awaited: head.anchor,
             held: None,
@@ -119,7 +123,14 @@ impl Ledger {
     pub fn judge(&mut self, delivery: &Delivery) -> Receipt {
         let Delivery { queue, tag, redelivered, fingerprint, .. } = *delivery;
         if let Delivered::Marker(_) = delivery.content {
-            return Receipt { queue, verdict: Verdict::New, tag, redelivered, fingerprint: None };
+            return Receipt {
+                queue,
+                verdict: Verdict::New,
+                tag,
+                redelivered,
+                precedes_anchor: false,
+                fingerprint: None,
+            };
         }
         let verdict = match (redelivered && self.unmatched.take(fingerprint), self.awaited) {
             (false, _) => Verdict::New,
@@ -130,7 +141,8 @@ impl Ledger {
         if verdict == Verdict::New || self.awaited == Some(fingerprint) {
             self.awaited = None;
         }
-        Receipt { queue, verdict, tag, redelivered, fingerprint: Some(fingerprint) }
+        let precedes_anchor = self.awaited.is_some();
+        Receipt { queue, verdict, tag, redelivered, precedes_anchor, fingerprint: Some(fingerprint) }
     }
 
     /// The delivery is part of the next commit.
@@ -148,7 +160,10 @@ impl Ledger {
             self.head.suspects.take(fingerprint);
         }
         self.page.extend(fingerprint.to_le_bytes());
-        (self.head.anchor, self.held, self.changed) = (Some(fingerprint), Some(receipt.tag), true);
+        (self.page_end, self.changed) = (receipt.tag, true);
+        if !receipt.precedes_anchor {
+            (self.head.anchor, self.held) = (Some(fingerprint), Some(receipt.tag));
+        }
     }
 
     /// Adds what has changed to a commit.
@@ -159,11 +174,11 @@ impl Ledger {
         // The broker sends a delivery only when the ack that made room for it is durable.
         self.forget(self.consumed.saturating_sub(self.prefetch));
         let name = &self.queue.name;
-        if let Some(end) = self.held.filter(|_| !self.page.is_empty()) {
+        if !self.page.is_empty() {
             let key = Record::LedgerPage(name, self.head.pages.end).key();
             writes.records.push((key, Some(mem::take(&mut self.page).into())));
             self.head.pages.end += 1;
-            self.page_ends.push_back(end);
+            self.page_ends.push_back(self.page_end);
         }
         let forgotten = mem::replace(&mut self.oldest_stored, self.head.pages.start)..self.head.pages.start;
         writes.records.extend(forgotten.map(|page| Record::LedgerPage(name, page).delete()));
@@ -183,7 +198,16 @@ impl Ledger {
         if self.held.take().is_some() {
             (self.head.anchor, self.changed) = (None, true);
         }
-        let settle = self.settling.is_none() && self.page_ends.back().is_some_and(|end| *end <= self.acked);
+        self.settle_past(self.page_ends.back().copied())
+    }
+
+    /// Says whether making the acks durable now would let any fingerprints go. If so, the caller must.
+    pub fn settle_some(&mut self) -> bool {
+        self.settle_past(self.page_ends.front().copied())
+    }
+
+    fn settle_past(&mut self, page_end: Option<u64>) -> bool {
+        let settle = self.settling.is_none() && page_end.is_some_and(|end| end <= self.acked);
         if settle {
             self.settling = Some(self.acked);
         }

@@ -16,6 +16,8 @@ use crate::{
 pub(super) const BATCH_BYTES: usize = 16 << 20;
 /// A queue counts as quiet after this long without a message.
 const QUIET: Millis = 250;
+/// How often acks are made durable while messages keep coming. What was committed since is in doubt after a crash.
+const SETTLE_EVERY: Millis = 1000;
 /// A marker that has not come after this long a silence is sent again: a purge may have taken it.
 const MARKER_PATIENCE: Millis = 5000;
 /// How long a closing link waits for its last marker, so as not to leave it in a queue that is otherwise empty.
@@ -51,6 +53,7 @@ pub(super) struct Link {
     ledgers: Vec<Ledger>,
     marker: Option<Marker>,
     last_message: Millis,
+    settle_at: Millis,
     phase: Phase,
 }
 
@@ -59,7 +62,8 @@ impl Link {
         let ledgers = broker.queues().into_iter().map(|queue| Ledger::load(reader, queue, broker.prefetch()));
         let ledgers = ledgers.collect::<Result<_, _>>()?;
         let session = broker.open(consumes);
-        Ok(Self { session, is_open: false, consumes, ledgers, marker: None, last_message: 0, phase: Phase::Running })
+        let (marker, phase) = (None, Phase::Running);
+        Ok(Self { session, is_open: false, consumes, ledgers, marker, last_message: 0, settle_at: 0, phase })
     }
 
     /// Suspects are let go only when something fresh shows that no more redeliveries follow. A marker is that.
@@ -157,11 +161,15 @@ impl Link {
     /// Empties the ledgers when the queues are quiet, and goes on with a close. Call it when no delivery is pending.
     /// Gives `false` when the link is to be dropped.
     pub fn tend(&mut self, all_published: bool, now: Millis) -> bool {
-        if !self.is_running() || now >= self.last_message + QUIET {
-            for (queue, ledger) in self.ledgers.iter_mut().enumerate() {
-                if ledger.wind_down() {
-                    self.session.settle(queue);
-                }
+        let is_quiet = !self.is_running() || now >= self.last_message + QUIET;
+        let is_time = now >= self.settle_at;
+        if is_time {
+            self.settle_at = now + SETTLE_EVERY;
+        }
+        for (queue, ledger) in self.ledgers.iter_mut().enumerate() {
+            let settles = if is_quiet { ledger.wind_down() } else { is_time && ledger.settle_some() };
+            if settles {
+                self.session.settle(queue);
             }
         }
         match &mut self.phase {
@@ -190,20 +198,22 @@ impl Link {
     }
 }
 
-/// What the partition is to see of a delivery.
-fn screen(input: Input, verdict: Verdict) -> Option<Input> {
+/// What the partition is to see of a delivery. The ledger knows better than the broker's flag, which is also set on
+/// what was merely prefetched.
+fn screen(mut input: Input, verdict: Verdict) -> Option<Input> {
+    if let Input::Message { redelivered, .. } | Input::Rejected { redelivered, .. } = &mut input {
+        *redelivered = verdict == Verdict::Suspect;
+    }
     match (verdict, input) {
         (Verdict::New, input) => Some(input),
-        (Verdict::Suspect, Input::Message { message, .. }) if message.id.is_none() => {
+        (Verdict::Suspect, Input::Message { message, redelivered }) => {
             let detail = "it has no id, and the broker delivered it again after one with the same content took effect";
             let rejection = Rejection::new(Reason::PossibleDuplicate, detail);
-            Some(Input::Rejected { message, rejection, redelivered: false })
+            Some(Input::Rejected { message, rejection, redelivered })
         }
         // It can have no effect, and twice in the dead queue is better than never.
-        (Verdict::Suspect, Input::Rejected { message, rejection, .. }) if message.id.is_none() => {
-            Some(Input::Rejected { message, rejection, redelivered: false })
-        }
-        // With an id, or as an answer to the same job, even a twin would be a repeat.
+        (Verdict::Suspect, input @ Input::Rejected { .. }) => Some(input),
+        // As an answer to the same job, even a twin would be a repeat.
         (Verdict::Suspect | Verdict::Committed, _) => None,
     }
 }
