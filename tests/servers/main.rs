@@ -4,6 +4,7 @@ pub mod support;
 
 mod bench;
 mod engine;
+mod faults;
 mod harness;
 mod rabbitmq;
 mod sources;

@@ -21,8 +21,9 @@ use std::{
 };
 use uuid::Uuid;
 
-/// A run that takes more moves than this is going nowhere.
+/// A run is going nowhere if it takes more moves than this, or if nothing happens for this long.
 const MOST_MOVES: u32 = 50_000;
+const LONGEST_LULL: Millis = 60_000;
 /// How long nothing must happen for a run to be over.
 const CALM: Millis = 1000;
 
@@ -41,7 +42,7 @@ pub struct World {
     pub clients: Clients,
     pub workers: Vec<Worker>,
     pub seen: Seen,
-    /// When something was last committed or connected.
+    /// When something was last committed, connected or went wrong.
     pub active_at: Millis,
     violation: Option<String>,
     moves: u32,
@@ -125,6 +126,7 @@ impl Simulation {
         let mishap = world.fate.strike(&mut world.random, call);
         if let Some(mishap) = mishap {
             world.note(format_args!("fault: {mishap:?}"));
+            world.active_at = world.now;
             world.suffer(worker, mishap);
         }
         if mishap == Some(Mishap::Freeze) {
@@ -272,8 +274,8 @@ impl World {
 
     fn pick(&mut self, limit: Millis) -> Option<Move> {
         self.moves += 1;
-        if self.moves > MOST_MOVES {
-            self.violate("the work is never finished".into());
+        if self.moves > MOST_MOVES || self.now > self.active_at + LONGEST_LULL {
+            self.violate("the work is never finished: a message is lost, or the workers are stuck".into());
         }
         let workers = self.workers.iter().enumerate().filter(|(_, worker)| !worker.is_stepping);
         let moves = workers

@@ -42,6 +42,10 @@ impl Term {
         if stopping || link.consumes == self.paused {
             link.drain(now);
         }
+        // One marker may not do: if another consumer had it first, it comes as a redelivery itself.
+        if link.can_mark() && link.has_suspects() && !self.pending.has_deliveries() {
+            link.mark(parts.host.now(), now);
+        }
         if self.outbox.has_changed() {
             let at = if link.is_running() { now + SWEEP_DELAY } else { now };
             self.sweep_at = Some(self.sweep_at.unwrap_or(at).min(at));
@@ -57,9 +61,6 @@ impl Term {
         match event {
             Event::Opened => {
                 (link.is_open, parts.has_connected, self.reconnect) = (true, true, Backoff::default());
-                if link.can_mark() && link.has_suspects() {
-                    link.mark(parts.host.now(), now);
-                }
                 let mut status = parts.handle.lock_status();
                 (status.connected, status.broker_trouble) = (Some(true), None);
                 info!(consuming = link.consumes, "connected to the broker");

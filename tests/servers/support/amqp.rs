@@ -47,9 +47,13 @@ impl Amqp {
         assert!(wait(futures_util::future::try_join_all(sent)).iter().all(lapin::Confirmation::is_ack));
     }
 
+    pub fn open_channel(&self) -> Channel {
+        wait(self.connection.create_channel())
+    }
+
     /// `None` if there is no such queue.
     pub fn inspect(&self, queue: &str) -> Option<lapin::Queue> {
-        let channel = wait(self.connection.create_channel());
+        let channel = self.open_channel();
         let passive = QueueDeclareOptions { passive: true, ..Default::default() };
         RUNTIME.block_on(channel.queue_declare(queue.into(), passive, Default::default())).ok()
     }

@@ -27,7 +27,7 @@ pub use self::{
 use std::time::{Duration, Instant};
 
 /// Generous, since it only bounds how long a failing test takes.
-const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(120);
 
 /// A namespace that no other test uses.
 pub fn namespace() -> String {
