@@ -1,6 +1,6 @@
 //! Sends numbered steps to the accounts of `accounts.bpmn`, and audits what became of them.
 
-use crate::support::{System, eventually, header, wait, with_id};
+use crate::support::{PATIENCE, System, Worker, eventually, header, wait, with_id};
 use futures_util::StreamExt;
 use lapin::{
     BasicProperties,
@@ -43,12 +43,17 @@ impl Accounts {
         self.sent += steps;
     }
 
-    /// Sends steps, and returns when the first of them is committed, so that the worker is at work on the others.
-    pub fn keep_busy(&mut self, system: &System, worker: &crate::support::Worker, steps: u64) {
-        let before = self.sent;
+    /// Sends steps so that the worker finds them all at once.
+    pub fn pile_up(&mut self, system: &System, worker: &Worker, steps: u64) {
         worker.freeze();
         self.send(system, steps);
         worker.thaw();
+    }
+
+    /// Returns when the first of the steps is committed, so that the worker is at work on the others.
+    pub fn keep_busy(&mut self, system: &System, worker: &Worker, steps: u64) {
+        let before = self.sent;
+        self.pile_up(system, worker, steps);
         eventually("the worker is at the new steps", || system.stat("delivered") > before);
     }
 
@@ -99,7 +104,7 @@ fn read(system: &System, queue: &str, mut is_last: impl FnMut(Delivery) -> bool)
     let mut consumer = wait(system.amqp.channel.basic_consume(name.into(), "".into(), options, Default::default()));
     wait(async {
         loop {
-            let next = tokio::time::timeout(crate::support::PATIENCE, consumer.next()).await;
+            let next = tokio::time::timeout(PATIENCE, consumer.next()).await;
             if is_last(next.unwrap_or_else(|_| panic!("not all has arrived in `{queue}`")).unwrap()?) {
                 return Ok(());
             }

@@ -31,13 +31,14 @@ fn nothing_is_lost_or_takes_effect_twice_through_crashes_of_everything() {
     for (done, blow) in blows.iter().enumerate() {
         // The publisher rests during the blow: one that had to send again would make duplicates of its own.
         let steps = (messages - accounts.sent) / (blows.len() - done) as u64;
-        let before = accounts.sent;
-        accounts.send(&system, steps / 2);
-        eventually("the backlog is worked off", || system.stat("delivered") > before);
+        accounts.send(&system, steps / 8);
+        system.await_stat("delivered", accounts.sent);
         let owner = eventually_some("one worker holds the lease", || owner(&workers));
-        accounts.keep_busy(&system, &workers[owner], steps - steps / 2);
-        sleep(Duration::from_micros(fastrand::u64(..30_000)));
-        println!("{blow:?} with {} of {} delivered", system.stat("delivered"), accounts.sent);
+        // The blow falls before the first commit of a backlog, or just after it, among the acks and publishes.
+        let send = if fastrand::u8(..3) == 0 { Accounts::pile_up } else { Accounts::keep_busy };
+        send(&mut accounts, &system, &workers[owner], steps - steps / 8);
+        sleep(Duration::from_micros(fastrand::u64(..10_000)));
+        println!("{blow:?}, with {} messages uncommitted", accounts.sent - system.stat("delivered"));
         match blow {
             Blow::KillWorker => {
                 workers[owner].kill();
