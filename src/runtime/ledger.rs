@@ -82,8 +82,11 @@ pub(super) struct Ledger {
     awaited: Option<u64>,
     /// The tag of this session's anchor, while its ack is held back.
     held: Option<u64>,
+    /// The tag of the message before that.
+    before_anchor: u64,
     consumed: u64,
     acked: u64,
+    durable: u64,
     /// The tag up to which the broker is making acks durable.
     settling: Option<u64>,
 }
@@ -108,8 +111,10 @@ impl Ledger {
             unmatched: head.suspects.clone(),
             awaited: head.anchor,
             held: None,
+            before_anchor: 0,
             consumed: 0,
             acked: 0,
+            durable: 0,
             settling: None,
             head,
         })
@@ -160,7 +165,7 @@ impl Ledger {
             self.head.suspects.take(fingerprint);
         }
         self.page.extend(fingerprint.to_le_bytes());
-        (self.page_end, self.changed) = (receipt.tag, true);
+        (self.before_anchor, self.page_end, self.changed) = (self.page_end, receipt.tag, true);
         if !receipt.precedes_anchor {
             (self.head.anchor, self.held) = (Some(fingerprint), Some(receipt.tag));
         }
@@ -192,9 +197,12 @@ impl Ledger {
         (tag > mem::replace(&mut self.acked, tag)).then_some(tag)
     }
 
-    /// Works towards an empty ledger, for when the queue is quiet: lets the anchor go, and once that is committed and
-    /// acked, says that it is time to make the acks durable.
+    /// Works towards an empty ledger, for when the queue is quiet, and says whether to make the acks durable now.
+    /// The anchor is let go only when all before it is settled, so that a crash then leaves no more than it in doubt.
     pub fn wind_down(&mut self) -> bool {
+        if self.held.is_some() && self.before_anchor > self.durable {
+            return self.settle_past(Some(self.before_anchor));
+        }
         if self.held.take().is_some() {
             (self.head.anchor, self.changed) = (None, true);
         }
@@ -217,7 +225,7 @@ impl Ledger {
     pub fn settled(&mut self) {
         if let Some(tag) = self.settling.take() {
             self.forget(tag);
-            self.changed = true;
+            self.changed |= self.oldest_stored < self.head.pages.start;
         }
     }
 
@@ -227,7 +235,7 @@ impl Ledger {
 
     /// Whether [`Self::wind_down`] would do something.
     pub fn can_wind_down(&self) -> bool {
-        self.held.is_some() || (self.settling.is_none() && !self.page_ends.is_empty())
+        self.settling.is_none() && (self.held.is_some() || !self.page_ends.is_empty())
     }
 
     /// Whether nothing of this session can come again.
@@ -236,6 +244,7 @@ impl Ledger {
     }
 
     fn forget(&mut self, durable: u64) {
+        self.durable = self.durable.max(durable);
         let pages = self.page_ends.partition_point(|end| *end <= durable);
         self.page_ends.drain(..pages);
         self.head.pages.start += pages as u64;

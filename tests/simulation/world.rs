@@ -42,7 +42,7 @@ pub struct World {
     pub clients: Clients,
     pub workers: Vec<Worker>,
     pub seen: Seen,
-    /// When something was last committed, connected or went wrong.
+    /// When something was last committed, connected or delivered, or went wrong.
     pub active_at: Millis,
     violation: Option<String>,
     moves: u32,

@@ -191,6 +191,7 @@ impl World {
         } else if !connection.requests.is_empty() && self.random.u8(..4) > 0 {
             self.serve_request(id);
         } else {
+            self.active_at = now;
             self.rabbit.deliver(id, self.random.usize(1..30));
         }
         self.wake(worker);
