@@ -83,7 +83,7 @@ impl Clients {
 
 impl World {
     pub fn move_clients(&mut self) {
-        self.clients.wake_at = self.now + POLL;
+        self.clients.wake_at = self.steady + POLL;
         for worker in 0..self.workers.len() {
             if self.workers[worker].handle.as_ref().is_some_and(|handle| handle.status().paused) && self.random.bool() {
                 self.set_paused(worker, false);
@@ -98,7 +98,7 @@ impl World {
         };
         if is_committed && self.database.is_at_rest(self.wall) {
             self.clients.route = Route::Done;
-            self.clients.wake_at = self.now + self.pause();
+            self.clients.wake_at = self.steady + self.pause();
         }
     }
 
@@ -112,7 +112,7 @@ impl World {
         let jump = if is_submitted || self.random.u8(..3) == 0 { 0 } else { self.random.i64(1..18) * 10 * MINUTE };
         if jump > self.config.settings.duplicate_window && !self.fate.is_orderly() && self.random.u8(..4) == 0 {
             self.note(format_args!("long outage"));
-            self.kill_broker(self.now + 100);
+            self.kill_broker(self.steady + 100);
             if self.random.bool() {
                 (0..self.workers.len()).for_each(|worker| self.kill(worker));
             }
@@ -137,13 +137,13 @@ impl World {
             Route::Queue { queue, sent, last_id }
         };
         clients.rounds_left -= 1;
-        clients.wake_at = self.now;
+        clients.wake_at = self.steady;
         clients.rounds.push(Round { wall: self.wall, letters });
         self.trace(format_args!("a round begins, {} minutes later; submitted: {is_submitted}", jump / MINUTE));
     }
 
     fn trickle(&mut self) {
-        self.clients.wake_at = self.now + self.pause();
+        self.clients.wake_at = self.steady + self.pause();
         let Clients { route: Route::Queue { queue, sent, .. }, rounds, .. } = &mut self.clients else { return };
         for letter in rounds[rounds.len() - 1].letters.iter().skip(*sent).take(self.random.usize(1..8)) {
             self.rabbit.queues[*queue].publish(letter.clone());

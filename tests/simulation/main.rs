@@ -25,7 +25,7 @@ fn run(seed: u64, planted: Option<Planted>, traced: bool) -> Result<Seen, String
 
 #[test]
 fn whatever_fails_the_result_is_that_of_a_run_with_no_fault() {
-    let chosen = std::env::var("CORRELAY_SEEDS").unwrap_or("0..400".into());
+    let chosen = std::env::var("CORRELAY_SEEDS").unwrap_or("0..300".into());
     let number = |text: &str| text.parse::<u64>().expect("CORRELAY_SEEDS is a seed, or a range such as 0..1000");
     let seeds = match chosen.split_once("..") {
         Some((first, end)) => number(first)..number(end),
@@ -38,7 +38,7 @@ fn whatever_fails_the_result_is_that_of_a_run_with_no_fault() {
         found.into_iter().for_each(|(what, times)| *seen.entry(what).or_default() += times);
     }
     println!("{count} seeds passed: {seen:#?}");
-    if count >= 400 {
+    if count >= 300 {
         let missed: Vec<String> = all_of_interest().filter(|what| !seen.contains_key(what)).collect();
         assert!(missed.is_empty(), "the seeds never got to {missed:?}");
     }

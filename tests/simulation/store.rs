@@ -72,7 +72,7 @@ impl World {
     }
 
     fn commit(&mut self, owner: &Owner, number: u64, writes: &Writes) -> Result<(), Fault> {
-        if self.now < self.database.full_until {
+        if self.steady < self.database.full_until {
             return Err(Fault::Full("simulated".into()));
         }
         let result = self.database.memory.commit(owner, number, writes);
@@ -97,7 +97,7 @@ impl World {
         database.last_commit = number;
         database.last_outgoing = outgoing(writes).last().map_or(database.last_outgoing, |last| last.serial);
         database.journalled.extend(writes.journal.iter().map(|entry| entry.id.clone()));
-        self.active_at = self.now;
+        self.active_at = self.steady;
         self.clients.notice_commit();
         Ok(())
     }
@@ -119,11 +119,11 @@ impl SimulatedStore {
         let unreachable = || Fault::Unreachable("simulated".into());
         let (mut world, mishap) = self.simulation.call(self.worker, call).ok_or_else(unreachable)?;
         match mishap {
-            _ if world.now < world.database.down_until => {}
+            _ if world.steady < world.database.down_until => {}
             Some(Mishap::LostReply) => drop(request(&mut world)),
             Some(Mishap::LateRequest) => {
                 let longest = if world.random.bool() { 100 } else { 8000 };
-                let at = world.now + world.random.i64(0..longest);
+                let at = world.steady + world.random.i64(0..longest);
                 let place = world.database.late.partition_point(|(other, _)| *other > at);
                 world.database.late.insert(place, (at, late()));
             }

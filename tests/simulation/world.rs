@@ -30,7 +30,7 @@ const CALM: Millis = 1000;
 pub struct World {
     pub random: Rng,
     /// The steady clock, which rules leases and every wait.
-    pub now: Millis,
+    pub steady: Millis,
     /// The time of day. It moves only between rounds, so that faults cannot shift what is due when.
     pub wall: Millis,
     pub theme: &'static Theme,
@@ -83,7 +83,7 @@ impl Simulation {
         };
         let config = Config { files: theme.files.clone(), settings, batch: random.usize(1..16), ..Config::default() };
         Self(Arc::new(Mutex::new(World {
-            now: 0,
+            steady: 0,
             wall: workload::START,
             theme,
             config,
@@ -126,11 +126,11 @@ impl Simulation {
         let mishap = world.fate.strike(&mut world.random, call);
         if let Some(mishap) = mishap {
             world.note(format_args!("fault: {mishap:?}"));
-            world.active_at = world.now;
+            world.active_at = world.steady;
             world.suffer(worker, mishap);
         }
         if mishap == Some(Mishap::Freeze) {
-            let until = world.now + world.random.i64(1..20_000);
+            let until = world.steady + world.random.i64(1..20_000);
             world.silence_connections(worker, until);
             drop(guard);
             // The rest of the world goes on inside this call.
@@ -174,11 +174,11 @@ impl Simulation {
         let worker = &mut world.workers[number];
         worker.is_stepping = false;
         match if worker.handle.is_some() { next } else { Next::Stopped } {
-            Next::Now => (worker.writer, worker.wake_at) = (Some(writer), world.now),
-            Next::Sleep(time) => (worker.writer, worker.wake_at) = (Some(writer), world.now + time),
+            Next::Now => (worker.writer, worker.wake_at) = (Some(writer), world.steady),
+            Next::Sleep(time) => (worker.writer, worker.wake_at) = (Some(writer), world.steady + time),
             Next::Stopped => {
                 (worker.handle, worker.is_woken) = (None, false);
-                worker.wake_at = world.now + world.random.i64(0..3000);
+                worker.wake_at = world.steady + world.random.i64(0..3000);
                 world.trace(format_args!("worker {number} has ended"));
                 drop(guard);
                 drop(writer);
@@ -205,7 +205,7 @@ impl Host for Simulation {
     }
 
     fn steady(&self) -> Millis {
-        self.world().now
+        self.world().steady
     }
 
     fn new_id(&mut self) -> Uuid {
@@ -216,7 +216,7 @@ impl Host for Simulation {
 impl World {
     pub fn trace(&self, what: fmt::Arguments) {
         if self.traced {
-            println!("{:>7} ms  {what}", self.now);
+            println!("{:>7} ms  {what}", self.steady);
         }
     }
 
@@ -250,7 +250,7 @@ impl World {
     fn suffer(&mut self, worker: usize, mishap: Mishap) {
         // Both short and long against the lease.
         let longest = if self.random.bool() { 300 } else { 12_000 };
-        let until = self.now + self.random.i64(1..longest);
+        let until = self.steady + self.random.i64(1..longest);
         match mishap {
             Mishap::CleanRestart => {
                 self.workers[worker].handle.iter().for_each(Handle::stop);
@@ -274,7 +274,7 @@ impl World {
 
     fn pick(&mut self, limit: Millis) -> Option<Move> {
         self.moves += 1;
-        if self.moves > MOST_MOVES || self.now > self.active_at + LONGEST_LULL {
+        if self.moves > MOST_MOVES || self.steady > self.active_at + LONGEST_LULL {
             self.violate("the work is never finished: a message is lost, or the workers are stuck".into());
         }
         let workers = self.workers.iter().enumerate().filter(|(_, worker)| !worker.is_stepping);
@@ -286,18 +286,18 @@ impl World {
         let (mut picked, mut ready, mut next) = (None, 0, limit);
         for (at, candidate) in moves {
             next = next.min(at);
-            if at <= self.now {
+            if at <= self.steady {
                 ready += 1;
                 picked = if self.random.u32(..ready) == 0 { Some(candidate) } else { picked };
             }
         }
-        self.now = if picked.is_some() { self.now + i64::from(self.random.u8(..4) == 0) } else { next };
-        self.database.memory.set_time(self.now);
+        self.steady = if picked.is_some() { self.steady + i64::from(self.random.u8(..4) == 0) } else { next };
+        self.database.memory.set_time(self.steady);
         picked
     }
 
     fn lasts_until(&self, time: Millis) -> bool {
-        self.now < time && self.violation.is_none()
+        self.steady < time && self.violation.is_none()
     }
 
     fn is_over(&mut self) -> bool {
@@ -307,7 +307,7 @@ impl World {
         };
         self.violation.is_some()
             || (self.clients.are_done()
-                && self.now > self.active_at.max(self.database.down_until).max(self.database.full_until) + CALM
+                && self.steady > self.active_at.max(self.database.down_until).max(self.database.full_until) + CALM
                 && self.rabbit.is_idle()
                 && self.workers.iter().filter_map(|worker| worker.handle.as_ref()).any(is_serving)
                 && self.database.has_published_all())

@@ -114,7 +114,7 @@ impl Session for SimulatedSession {
 impl Drop for SimulatedSession {
     fn drop(&mut self) {
         let mut world = self.simulation.world();
-        let (now, connection) = (world.now, world.rabbit.connection(self.id));
+        let (now, connection) = (world.steady, world.rabbit.connection(self.id));
         connection.is_dropped = true;
         if connection.is_cut {
             world.rabbit.connections.remove(&self.id);

@@ -182,7 +182,7 @@ impl Rabbit {
 
 impl World {
     pub fn serve_connection(&mut self, id: usize) {
-        let (now, connection) = (self.now, self.rabbit.connection(id));
+        let (now, connection) = (self.steady, self.rabbit.connection(id));
         let worker = connection.worker;
         if connection.noticed_at.take_if(|at| *at <= now).is_some() {
             connection.events.push_back(Event::Lost(BrokerFault::Unreachable("simulated".into())));
@@ -205,10 +205,10 @@ impl World {
         }
         let queues = &mut self.rabbit.queues;
         let event = match request {
-            Request::Open { .. } if self.now < self.rabbit.down_until => return self.cut(id),
+            Request::Open { .. } if self.steady < self.rabbit.down_until => return self.cut(id),
             Request::Open { consume } => {
                 queues.iter_mut().for_each(|queue| queue.consumers.extend(consume.then_some(id)));
-                self.active_at = self.now;
+                self.active_at = self.steady;
                 Event::Opened
             }
             Request::Ack { queue, tag } => {
@@ -250,7 +250,7 @@ impl World {
 
     /// What is on its way is lost, either way, but for a first part of it.
     fn cut(&mut self, id: usize) {
-        let (now, random, prefetch) = (self.now, &mut self.random, self.rabbit.prefetch);
+        let (now, random, prefetch) = (self.steady, &mut self.random, self.rabbit.prefetch);
         let Some(connection) = self.rabbit.connections.get_mut(&id).filter(|connection| !connection.is_cut) else {
             return;
         };
@@ -279,7 +279,7 @@ impl World {
 
     pub fn silence_connections(&mut self, worker: usize, until: Millis) {
         for id in self.connections_of(Some(worker)) {
-            let (timeout, connection) = (self.now + self.random.i64(HEARTBEATS), self.rabbit.connection(id));
+            let (timeout, connection) = (self.steady + self.random.i64(HEARTBEATS), self.rabbit.connection(id));
             if !connection.is_cut && !connection.is_dropped {
                 (connection.silent_until, connection.times_out_at) = (until, (timeout < until).then_some(timeout));
             }
