@@ -59,6 +59,7 @@ fn outgoing(writes: &Writes) -> Vec<Outgoing> {
     parcels.filter_map(|(_, stored)| stored.as_ref()).flat_map(|stored| decode(stored)).collect()
 }
 
+/// A stored parcel begins with its messages.
 fn decode(parcel: &[u8]) -> Vec<Outgoing> {
     postcard::from_bytes(parcel).unwrap()
 }
