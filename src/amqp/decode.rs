@@ -1,17 +1,11 @@
 //! What a delivery means.
 
-use super::{
-    Delivered, Delivery,
-    encode::MARKER,
-    frames::RawDelivery,
-    headers, panic_message,
-    routes::{INBOX, Routes},
-};
+use super::{Delivered, Delivery, encode::MARKER, frames::RawDelivery, headers, panic_message, routes::Routes};
 use crate::{
     Millis,
     feel::{Json, Text},
     message::{Answer, JobRef, Message, Reason, Rejection, charset_of},
-    partition::Input,
+    partition::{self, Input},
 };
 use lapin::{BasicProperties, protocol::basic::parse_properties, types::ShortString};
 use std::{
@@ -48,14 +42,23 @@ fn interpret(routes: &Routes, queue: usize, raw: &RawDelivery, now: Millis) -> (
         return (0, Delivered::Marker(str::from_utf8(&raw.body).ok().and_then(|until| until.parse().ok())));
     }
 
+    let is_ours = routes.queues[queue].ours;
+    // A pack is trusted for the exchange that it came by, which the broker's permissions can close to applications.
+    if is_ours && raw.exchange == routes.names.hop.as_str() {
+        return match partition::unpack(&raw.body) {
+            Ok(inputs) => (xxh3_64_with_seed(&raw.body, 0), Delivered::Pack(inputs)),
+            Err(error) => unreadable(raw, format!("it came by `{}`, but from no partition: {error}", routes.names.hop)),
+        };
+    }
+
     let mut message = envelope(raw, &properties);
-    message.foreign = queue != INBOX || !(is_direct || raw.exchange == routes.names.incoming.as_str());
+    message.foreign = !is_ours || !(is_direct || routes.names.is_incoming(&raw.exchange));
     let fingerprint = fingerprint(&message, &raw.body);
     // Spring AMQP names the charset as the content encoding.
     let charset = given(properties.content_type()).and_then(charset_of).or(given(properties.content_encoding()));
     let read = message.read(raw.body.clone(), charset);
 
-    let job = message.correlation_id.as_deref().filter(|_| is_direct && queue == INBOX).and_then(JobRef::parse);
+    let job = message.correlation_id.as_deref().filter(|_| is_direct && is_ours).and_then(JobRef::parse);
     let input = match (read, job) {
         (Ok(()), None) => routes.map(queue, message, now),
         (Ok(()), Some(job)) => match Answer::read(kind, &message.payload) {

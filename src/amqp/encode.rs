@@ -1,11 +1,14 @@
 //! What we publish, as AMQP.
 
-use super::{Names, headers};
+use super::{
+    Names, headers,
+    routes::{INBOX, Routes},
+};
 use crate::{
     Millis,
     feel::{Json, Text},
     message::{Answer, Content, JobOffer, KEY_HEADER, Message, Outgoing, Reason, Rejection, TRACE_HEADER, TTL_HEADER},
-    partition::Input,
+    partition::{self, Input},
 };
 use lapin::{
     BasicProperties,
@@ -19,7 +22,7 @@ use uuid::Uuid;
 pub(super) const MARKER: &str = "correlay.marker";
 const PERSISTENT: u8 = 2;
 /// RabbitMQ 4 closes the channel on a larger body, and would do so again each time that we sent it.
-const MOST_BODY_BYTES: usize = 16 << 20;
+pub(super) const MOST_BODY_BYTES: usize = 16 << 20;
 /// The properties have to fit in one frame of 128 KiB.
 const MOST_PROPERTY_BYTES: usize = 120 << 10;
 const MOST_DETAIL_BYTES: usize = 2000;
@@ -63,7 +66,8 @@ impl<'a> Publication<'a> {
     }
 
     /// The error says why AMQP cannot carry it. A dead message always goes.
-    pub fn outgoing(names: &Names, outgoing: &'a Outgoing, id: Uuid) -> Result<Self, String> {
+    pub fn outgoing(routes: &Routes, outgoing: &'a Outgoing, id: Uuid) -> Result<Self, String> {
+        let names = &routes.names;
         let named = |exchange, key, name: &Text, payload: &'a Json| {
             let name = short("name", name)?;
             Ok::<_, String>(Self::new(exchange, key, payload.as_str().as_bytes()).with(|p| p.with_type(name)))
@@ -79,7 +83,11 @@ impl<'a> Publication<'a> {
                 let reply = named(&ShortString::default(), short("reply_to", to)?, name, payload)?;
                 reply.with(|properties| set(properties, correlation_id, BasicProperties::with_correlation_id))
             }
-            Content::Job(offer) => Self::job(names, offer, &mut table)?,
+            Content::Job(offer) => Self::job(routes, offer, &mut table)?,
+            Content::Forward { to, pack } => {
+                let pack = Self { mandatory: true, ..Self::new(&names.hop, to.to_string().into(), &pack[..]) };
+                pack.with(|properties| properties.with_content_type("application/octet-stream".into()))
+            }
             Content::Dead { message, rejection } => return Ok(Self::dead(names, message, rejection, id)),
         };
         if let Some(traceparent) = &outgoing.traceparent {
@@ -92,7 +100,7 @@ impl<'a> Publication<'a> {
     }
 
     /// It has no `type`, so that a worker which copies the properties into its answer completes the job.
-    fn job(names: &Names, offer: &JobOffer, table: &mut FieldTable) -> Result<Self, String> {
+    fn job(routes: &Routes, offer: &JobOffer, table: &mut FieldTable) -> Result<Self, String> {
         for (name, value) in &offer.headers {
             table.insert(short("task header's name", name)?, headers::text(value));
         }
@@ -101,8 +109,10 @@ impl<'a> Publication<'a> {
         table.insert("correlay-instance".into(), headers::text(&offer.job.instance.to_string()));
         table.insert("correlay-attempt".into(), AMQPValue::LongLongInt(offer.attempt.into()));
         let body = offer.variables.to_json().as_str().as_bytes().to_vec();
-        let job = Self { mandatory: true, ..Self::new(&ShortString::default(), names.jobs(&offer.job_type)?, body) };
-        Ok(job.with(|p| p.with_reply_to(names.inbox.clone()).with_correlation_id(offer.job.to_string().into())))
+        let job =
+            Self { mandatory: true, ..Self::new(&ShortString::default(), routes.names.jobs(&offer.job_type)?, body) };
+        let inbox = routes.queues[INBOX].name.as_str().into();
+        Ok(job.with(|p| p.with_reply_to(inbox).with_correlation_id(offer.job.to_string().into())))
     }
 
     fn dead(names: &Names, message: &'a Message, rejection: &Rejection, id: Uuid) -> Self {
@@ -165,6 +175,11 @@ pub(super) fn undelivered(outgoing: &Outgoing, id: Uuid, problem: Option<String>
         Content::Job(offer) => {
             let message = Arc::new(message(&offer.job_type, &Json::empty_object()));
             Some(Input::Answer { job: offer.job, answer: Answer::Fail { reason: detail }, message })
+        }
+        // Only a pack of one message can be too large.
+        Content::Forward { pack, .. } => {
+            let Input::Forwarded(hop) = partition::unpack(pack).ok()?.pop()? else { return None };
+            Some(Input::arrived(Message::clone(hop.cargo.message()?), Err(Rejection::new(Reason::TooLarge, detail))))
         }
         Content::Dead { .. } => None,
     }

@@ -13,6 +13,11 @@ pub trait Broker: Send {
 
     /// Begins to connect. A session that does not `consume` only publishes.
     fn open(&mut self, consume: bool) -> Box<dyn Session>;
+
+    /// `false` for what only carries forwards between the partitions of one worker.
+    fn reaches_outside(&self) -> bool {
+        true
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -91,6 +96,8 @@ pub struct Delivery {
 #[derive(Debug)]
 pub enum Delivered {
     Input(Input),
+    /// From another partition.
+    Pack(Vec<Input>),
     /// One of ours. That of [`Session::mark`] bears its time.
     Marker(Option<Millis>),
 }

@@ -18,14 +18,17 @@ mod publisher;
 mod routes;
 mod sandbox;
 mod session;
+mod switchboard;
 mod tap;
 mod topology;
 
 pub use address::Address;
 pub use client::Client;
 pub use interface::*;
+pub use routes::Intake;
 pub use sandbox::Sandbox;
 pub use session::Rabbit;
+pub use switchboard::{CallError, Switchboard};
 pub use topology::Names;
 
 /// What a caught panic said.

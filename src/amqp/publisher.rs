@@ -85,7 +85,7 @@ impl Publisher {
         for (parcel, unsent) in parcels.iter().zip(&mut unsent) {
             for outgoing in &parcel.messages {
                 let id = parcel.message_id(outgoing);
-                match Publication::outgoing(&self.routes.names, outgoing, id) {
+                match Publication::outgoing(&self.routes, outgoing, id) {
                     Ok(publication) => {
                         bytes += publication.body.len();
                         publications.push(publication);

@@ -6,31 +6,58 @@ use crate::{
     message::Message,
     partition::Input,
     sources::{BrokerSource, Mapping, Origin},
+    state::Seat,
 };
-use std::sync::Arc;
+use std::{ops::Range, sync::Arc};
 
-/// The number of the inbox among the consumed queues.
+/// The number of the partition's own inbox among the consumed queues.
 pub(super) const INBOX: usize = 0;
+
+/// What a writer takes from the broker.
+#[derive(Clone, Default)]
+pub struct Intake {
+    pub seat: Seat,
+    /// The most partitions that there have been. The leader takes over the inboxes of those that are gone, since the
+    /// answers to their jobs still come there.
+    pub most_partitions: u32,
+    /// Only the leader takes them.
+    pub sources: Vec<BrokerSource>,
+    /// Whether `<namespace>.inbox` and the sources are left alone, so that nothing more is forwarded.
+    pub drains: bool,
+}
 
 /// Sources' exchanges are bound to the inbox, so that all their messages have one order. Only a `queue:` source adds
 /// a queue.
 pub(super) struct Routes {
     pub names: Names,
     pub queues: Vec<Queue>,
+    /// The partitions whose numbered inboxes each session declares.
+    pub declared: Range<u32>,
     sources: Vec<BrokerSource>,
 }
 
 impl Routes {
-    pub fn new(names: Names, sources: Vec<BrokerSource>) -> Self {
-        let mut queues = vec![Queue { name: names.inbox.as_str().into(), ours: true }];
-        for source in &sources {
+    pub fn new(names: Names, Intake { seat, most_partitions, mut sources, drains }: Intake) -> Self {
+        let (mut inboxes, mut declared) = (Vec::new(), seat.index..seat.index + 1);
+        inboxes.extend((!seat.is_alone()).then(|| names.inbox_of(seat.index)));
+        if seat.leads() {
+            // One partition has no numbered inbox, so that it has no hop.
+            let numbered = |count: u32| if count > 1 { count } else { 0 };
+            declared.end = numbered(seat.count.max(most_partitions));
+            inboxes.extend((seat.is_alone() || !drains).then(|| names.inbox.clone()));
+            inboxes.extend((numbered(seat.count)..declared.end).map(|gone| names.inbox_of(gone)));
+        } else {
+            sources.clear();
+        }
+        let mut queues: Vec<_> = inboxes.iter().map(|name| Queue { name: name.as_str().into(), ours: true }).collect();
+        for source in sources.iter().filter(|_| !drains) {
             if let Origin::Queue(name) = &source.origin
                 && queues.iter().all(|known| known.name != name)
             {
                 queues.push(Queue { name: name.into(), ours: false });
             }
         }
-        Self { names, queues, sources }
+        Self { names, queues, declared, sources }
     }
 
     /// Each source's exchange and pattern.
@@ -59,7 +86,7 @@ impl Routes {
     fn mappings(&self, queue: usize, message: &Message) -> Vec<&Mapping> {
         if !message.foreign {
             return Vec::new();
-        } else if queue != INBOX {
+        } else if !self.queues[queue].ours {
             let is_its = |origin: &Origin| matches!(origin, Origin::Queue(name) if self.queues[queue].name == name);
             return self
                 .sources

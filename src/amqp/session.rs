@@ -1,14 +1,14 @@
 //! The writer's interface, fulfilled by a task that drives both connections.
 
 use super::{
-    Address, Broker, BrokerFault, Delivery, Event, Names, Parcel, Queue, Session,
+    Address, Broker, BrokerFault, Delivery, Event, Intake, Names, Parcel, Queue, Session,
     connection::Connection,
     consumer::{self, Consumer},
     inbox::Inbox,
     publisher::{self, Publisher},
     routes::Routes,
 };
-use crate::{Millis, feel::Text, sources::BrokerSource};
+use crate::{Millis, feel::Text};
 use std::{sync::Arc, time::Duration};
 use tokio::{
     sync::mpsc::{self, UnboundedReceiver, UnboundedSender},
@@ -24,7 +24,7 @@ const CLOSE_PATIENCE: Duration = Duration::from_millis(500);
 /// Tells the writer that there is something for it.
 pub(super) type Wake = Arc<dyn Fn() + Send + Sync>;
 
-/// One namespace of a RabbitMQ.
+/// One namespace of a RabbitMQ, as one partition uses it.
 #[derive(Clone)]
 pub struct Rabbit {
     address: Address,
@@ -40,11 +40,11 @@ impl Rabbit {
     pub fn new(
         address: Address,
         names: Names,
-        sources: Vec<BrokerSource>,
+        intake: Intake,
         runtime: tokio::runtime::Handle,
         wake: impl Fn() + Send + Sync + 'static,
     ) -> Self {
-        Self { address, routes: Arc::new(Routes::new(names, sources)), runtime, wake: Arc::new(wake), sessions: 0 }
+        Self { address, routes: Arc::new(Routes::new(names, intake)), runtime, wake: Arc::new(wake), sessions: 0 }
     }
 
     /// Connects and declares once, so that a worker which will stand by learns of a mistake now, not at a takeover.

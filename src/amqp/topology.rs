@@ -26,6 +26,8 @@ pub struct Names {
     pub inbox: ShortString,
     /// A queue, and an exchange in front of it so that a dead message keeps its routing key.
     pub dead: ShortString,
+    /// The exchange by which partitions and workers reach each other.
+    pub hop: ShortString,
 }
 
 impl Names {
@@ -36,13 +38,36 @@ impl Names {
         } else if namespace == "amq" || namespace.starts_with("amq.") {
             return Err("RabbitMQ keeps names that begin with `amq.` for itself: choose another namespace".into());
         }
-        let [incoming, outgoing, events, inbox, dead] =
-            ["in", "out", "events", "inbox", "dead"].map(|name| format!("{namespace}.{name}").into());
-        Ok(Self { namespace: namespace.into(), incoming, outgoing, events, inbox, dead })
+        let [incoming, outgoing, events, inbox, dead, hop] =
+            ["in", "out", "events", "inbox", "dead", "hop"].map(|name| format!("{namespace}.{name}").into());
+        Ok(Self { namespace: namespace.into(), incoming, outgoing, events, inbox, dead, hop })
     }
 
     pub fn namespace(&self) -> &str {
         &self.namespace
+    }
+
+    /// The inbox of one of several partitions.
+    pub fn inbox_of(&self, partition: u32) -> ShortString {
+        format!("{}.{partition}", self.inbox).into()
+    }
+
+    /// The exchange in front of it.
+    pub fn incoming_of(&self, partition: u32) -> ShortString {
+        format!("{}.{partition}", self.incoming).into()
+    }
+
+    /// Whether an exchange is one of those that applications publish to.
+    pub(super) fn is_incoming(&self, exchange: &[u8]) -> bool {
+        match exchange.strip_prefix(self.incoming.as_str().as_bytes()) {
+            Some([b'.', number @ ..]) => !number.is_empty() && number.iter().all(u8::is_ascii_digit),
+            rest => rest.is_some_and(<[u8]>::is_empty),
+        }
+    }
+
+    /// A worker's queue for calls.
+    pub(super) fn line(&self, id: uuid::Uuid) -> ShortString {
+        format!("{}.worker.{id}", self.namespace).into()
     }
 
     pub fn jobs(&self, job_type: &str) -> Result<ShortString, String> {
@@ -55,6 +80,19 @@ pub(super) async fn declare(connection: &Connection, routes: &Routes) -> Result<
     let (names, channel) = (&routes.names, connection.create_channel().await?);
     let mut arguments = quorum();
     arguments.insert("x-single-active-consumer".into(), AMQPValue::Boolean(true));
+    let options = ExchangeDeclareOptions { durable: true, ..Default::default() };
+    for partition in routes.declared.clone() {
+        let (queue, exchange) = (names.inbox_of(partition), names.incoming_of(partition));
+        channel.queue_declare(queue.clone(), durable(), arguments.clone()).await?;
+        let bindings =
+            [(&names.hop, ExchangeKind::Direct, &*partition.to_string()), (&exchange, ExchangeKind::Topic, "#")];
+        for (exchange, kind, key) in bindings {
+            channel.exchange_declare(exchange.clone(), kind, options, Default::default()).await?;
+            channel
+                .queue_bind(queue.clone(), exchange.clone(), key.into(), Default::default(), Default::default())
+                .await?;
+        }
+    }
     channel.queue_declare(names.inbox.clone(), durable(), arguments).await?;
     declare_outlet(connection, names.dead.clone()).await?;
     let exchanges = [
@@ -64,7 +102,6 @@ pub(super) async fn declare(connection: &Connection, routes: &Routes) -> Result<
         (&names.incoming, ExchangeKind::Topic, Some(&names.inbox)),
     ];
     for (exchange, kind, queue) in exchanges {
-        let options = ExchangeDeclareOptions { durable: true, ..Default::default() };
         channel.exchange_declare(exchange.clone(), kind, options, Default::default()).await?;
         if let Some(queue) = queue {
             channel

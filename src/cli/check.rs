@@ -45,8 +45,9 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
 
     let mut out = io::stdout().lock();
     let mut warnings = Vec::new();
-    for process in &processes {
-        describe(&mut out, process).into_diagnostic()?;
+    for version in catalog.versions.each_newest() {
+        let process = &version.process;
+        describe(&mut out, process, catalog.placement.of(version)).into_diagnostic()?;
         let mut found = model::warnings(process, &ids);
         found.extend(scans(process));
         found.sort_by_key(|warning| warning.span.start);
@@ -66,7 +67,7 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
     Ok(if args.strict && !warnings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn describe(out: &mut impl Write, process: &Process) -> io::Result<()> {
+fn describe(out: &mut impl Write, process: &Process, place: &partition::Place) -> io::Result<()> {
     writeln!(out, "Process {} ({}:{})", process.id, process.file.name, process.file.line_at(process.span.start))?;
     let mut table = Table::new();
     table.load_style(NOTHING).set_header(["EVENT", "MESSAGE", "PLAN"]);
@@ -86,7 +87,7 @@ fn describe(out: &mut impl Write, process: &Process) -> io::Result<()> {
     if !table.is_empty() {
         writeln!(out, "{}", table.trim_fmt())?;
     }
-    writeln!(out)
+    writeln!(out, " With several partitions: {place}.\n")
 }
 
 fn message_events(process: &Process) -> impl Iterator<Item = (&Element, &MessageEvent)> {

@@ -4,6 +4,7 @@ mod bench;
 mod check;
 mod draw;
 mod feel;
+mod resize;
 mod run;
 mod serve;
 mod sources;
@@ -27,6 +28,7 @@ enum Command {
     Draw(draw::Args),
     Feel(feel::Args),
     Sources(sources::Args),
+    Resize(resize::Args),
     Run(run::Args),
     Serve(Box<serve::Args>),
 }
@@ -41,6 +43,7 @@ pub fn main() -> ExitCode {
         Command::Draw(args) => draw::run(args),
         Command::Feel(args) => feel::run(args),
         Command::Sources(args) => sources::run(args),
+        Command::Resize(args) => resize::run(args),
         Command::Run(args) => run::run(args),
         Command::Serve(args) => serve::run(*args),
     };

@@ -16,7 +16,7 @@ const MOST_ENTRIES: usize = 8;
 /// One record holds the marks of all messages with one id, so that an id alone finds them.
 type Record = SmallVec<[Mark; 1]>;
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 struct Mark {
     /// A hash of the name and the id's source.
     kind: [u8; 8],
@@ -163,6 +163,41 @@ pub fn lapse(state: &mut State, most: usize) {
         record.retain(|mark| mark.until > horizon);
         if record.is_empty() { state.store.delete(key) } else { state.store.put(key, &record) }
     }
+}
+
+/// Marks on their way to another partition, by id.
+pub struct Copies(Vec<(Text, Record)>);
+
+/// About `most` marks, from the packs that follow `after`, and the last of those packs.
+pub fn export(state: &mut State, after: Option<Entry>, most: usize) -> Option<(Entry, Copies)> {
+    let (mut packs, mut count) = (state.store.entries(&names::MARK_PACKS, after, most), 0);
+    packs.retain(|pack| {
+        count += pack.2;
+        count - pack.2 < most as u64
+    });
+    state.store.preload(packs.iter().map(|pack| names::mark_pack(pack.1)));
+    let ids = packs.iter().flat_map(|pack| state.store.get::<Vec<Text>>(&names::mark_pack(pack.1)).unwrap_or_default());
+    let ids: Vec<Text> = ids.collect();
+    state.store.preload(ids.iter().map(|id| names::marks(id)));
+    let copies = ids.into_iter().filter_map(|id| state.store.get(&names::marks(&id)).map(|record| (id, record)));
+    Some((*packs.last()?, Copies(copies.collect())))
+}
+
+/// Sets those of the marks that outlast what this partition has for the same name and id.
+pub fn import(state: &mut State, Copies(copies): &Copies) {
+    state.store.preload(copies.iter().map(|(id, _)| names::marks(id)));
+    let mut set = Marks::default();
+    for (id, mark) in copies.iter().flat_map(|(id, record)| record.iter().map(move |mark| (id, mark))) {
+        let mut record: Record = state.store.get(&names::marks(id)).unwrap_or_default();
+        if record.iter().all(|known| known.kind != mark.kind || known.until < mark.until) {
+            record.retain(|known| known.kind != mark.kind);
+            record.push(mark.clone());
+            state.store.put(names::marks(id), &record);
+            set.ids.push(id.clone());
+            set.until = set.until.max(mark.until);
+        }
+    }
+    set.flush(state);
 }
 
 /// The journal entries of the messages with this id, as far as marks know them, oldest first.

@@ -2,7 +2,7 @@
 
 use super::tree::{Case, RuleSet, Verdict};
 use crate::{
-    engine::{Listener, Milestone, MilestoneKind, Reaction, Version},
+    engine::{Action, Listener, Milestone, MilestoneKind, Reaction, Version},
     feel::{Json, Text, Value},
 };
 use std::{collections::BTreeMap, sync::Arc};
@@ -22,6 +22,17 @@ impl Service {
 
     pub fn remove(&mut self, process: &str) {
         self.rules.remove(process);
+    }
+
+    /// The processes that the rules of `process` can start.
+    pub fn started_by(&self, process: &str) -> impl Iterator<Item = &Text> {
+        let mut rules: Vec<_> = self.rules.get(process).iter().flat_map(|set| set.trees.values().flatten()).collect();
+        let all = std::iter::from_fn(move || rules.pop().inspect(|rule| rules.extend(&rule.except)));
+        all.flat_map(|rule| &rule.then).flat_map(|action| match action {
+            Action::Compensate(processes) => processes.as_slice(),
+            Action::Replace(process) => std::slice::from_ref(process),
+            _ => &[],
+        })
     }
 
     /// Sets the kinds of milestone to publish, by the names of [`MilestoneKind`].

@@ -101,6 +101,11 @@ impl Expression {
         self.0.pure
     }
 
+    /// Whether the expression itself makes a list. A name that it only passes on may hold one too.
+    pub fn builds_a_list(&self) -> bool {
+        builds_a_list(&self.0.root)
+    }
+
     /// The operands of the outermost `and`, or the expression itself.
     pub fn conjuncts(&self) -> Vec<Self> {
         if !matches!(self.0.root.op, Op::And) {
@@ -125,6 +130,19 @@ impl Expression {
 
     fn part(&self, node: &Node) -> Self {
         Self::new(self.0.text.clone(), node.span.clone(), node.clone())
+    }
+}
+
+fn builds_a_list(node: &Node) -> bool {
+    match (&node.op, &node.operands[..]) {
+        (Op::Constant(value), _) => value.as_list().is_some_and(|items| items.len() > 1),
+        (Op::List, [only]) | (Op::Field(_), [only]) => builds_a_list(only),
+        (Op::List | Op::For, _) => true,
+        (Op::Filter, [_, selector]) => !matches!(selector.constant(), Some(Value::Number(_))),
+        (Op::If, [_, branches @ ..]) => branches.iter().any(builds_a_list),
+        (Op::Builtin(builtin), arguments) if builtin.name == "get or else" => arguments.iter().any(builds_a_list),
+        (Op::Builtin(builtin), _) => builtin.gives_a_list(),
+        _ => false,
     }
 }
 

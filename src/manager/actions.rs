@@ -131,7 +131,8 @@ impl Manager {
 
     fn obey(&self, ids: Vec<InstanceId>, action: &Action, dry_run: bool, done: &mut Done) -> Result<()> {
         let mut by_partition = BTreeMap::<usize, Vec<InstanceId>>::new();
-        ids.into_iter().for_each(|id| by_partition.entry(self.partition_of(id)).or_default().push(id));
+        let holders = self.holders(crate::state::names::instance, &ids)?;
+        holders.into_iter().zip(ids).for_each(|(holder, id)| by_partition.entry(holder).or_default().push(id));
         for (partition, ids) in by_partition {
             let (shard, command) = (&self.0.shards[partition], action.command(ids));
             let reply = match dry_run {

@@ -51,7 +51,8 @@ impl Manager {
 
     /// One dead message, whole, by its internal id.
     pub fn dead_message(&self, number: u64) -> Result<DeadView> {
-        let dead = self.look_at(number, |turn| Dead::load(&mut turn.state, number))?;
+        let dead =
+            self.holder(names::dead, number)?.look(&self.0.settings, |turn| Dead::load(&mut turn.state, number))?;
         let unlisted = || Error::NotFound(format!("no dead message #{number} is listed"));
         dead.map(|dead| DeadView::of(dead, true)).ok_or_else(unlisted)
     }
@@ -93,7 +94,7 @@ impl Manager {
     }
 
     fn order_dead(&self, number: u64, command: fn(u64) -> Command) -> Result<Reply> {
-        match self.shard_of(number).order(command(number))? {
+        match self.holder(names::dead, number)?.order(command(number))? {
             Reply::Refused(reason) => self.dead_message(number).and(Err(Error::Refused(reason))),
             reply => Ok(reply),
         }
@@ -115,8 +116,14 @@ impl Manager {
         let mut done = Done { next: after, ..Done::default() };
         for _ in 0..COMMITS_PER_CALL {
             let page = self.select_dead(filter, Paging { after: done.next, limit: Some(PER_COMMIT) }, meant)?;
+            let holders = self.holders(names::dead, &page.items)?;
             for (partition, shard) in self.0.shards.iter().enumerate() {
-                let numbers = page.items.iter().copied().filter(|number| self.partition_of(*number) == partition);
+                let numbers = page
+                    .items
+                    .iter()
+                    .zip(&holders)
+                    .filter(|(_, holder)| **holder == partition)
+                    .map(|(number, _)| *number);
                 let inputs: Vec<Input> = numbers.clone().map(|number| Input::Command(command(number))).collect();
                 let replies = if inputs.is_empty() { Vec::new() } else { shard.handle.submit(inputs.into())? };
                 for (id, reply) in numbers.zip(replies) {

@@ -156,11 +156,12 @@ impl Manager {
     pub async fn answer_job(&self, job: JobRef, answer: Answer, message: Message) -> Result<bool> {
         let reply = self.submit(vec![Input::Answer { job, answer, message: Arc::new(message) }]).await?.pop();
         // A fetch may hold the lock while it reads the store. The loan then simply runs out.
-        if let (Some(Reply::Done { .. }), Ok(mut loans)) = (&reply, self.shard_of(job.instance).loans.try_lock()) {
+        if let (Some(Reply::Done { .. }), Ok(mut loans)) = (&reply, self.shard_of(job.job).loans.try_lock()) {
             loans.by_type.values_mut().for_each(|desk| desk.take_back(job.job));
         }
         match reply {
             Some(Reply::Done { changed, .. }) => Ok(changed > 0),
+            Some(Reply::Forwarded { .. }) => Err(Error::Refused(format!("there is no instance {}", job.instance))),
             Some(Reply::Message(record)) => Err(Error::Refused(format!(
                 "{}; the answer is kept as the dead message #{}",
                 record.detail.unwrap_or_default(),

@@ -145,7 +145,9 @@ impl Manager {
 
     /// One buffered message, whole, by its internal id.
     pub fn buffered_message(&self, number: u64) -> Result<BufferedView> {
-        let found = self.look_at(number, |turn| BufferedView::load(turn, number, true))?;
+        let found = self
+            .holder(names::buffered, number)?
+            .look(&self.0.settings, |turn| BufferedView::load(turn, number, true))?;
         found.ok_or_else(|| Error::NotFound(format!("message #{number} is not in the buffer")))
     }
 
@@ -183,7 +185,12 @@ impl Manager {
 
     /// What a message would do if it came now. Nothing is changed.
     pub fn dry_run(&self, input: &Input) -> Result<MessageAccount> {
-        let account = self.destination(input).look(&self.0.settings, |turn| inspect::why_dry_run(turn, input))?;
+        let try_in = |(partition, input): (usize, Input)| {
+            self.0.shards[partition].look(&self.0.settings, |turn| inspect::why_dry_run(turn, &input))
+        };
+        let accounts =
+            self.destinations(&*self.catalog()?, input)?.into_iter().map(try_in).collect::<Result<Vec<_>>>()?;
+        let account = accounts.into_iter().min_by_key(|account| account.as_ref().map(|it| it.outcome)).flatten();
         let most = self.0.settings.slice;
         account.ok_or_else(|| {
             Error::Refused(format!("it would reach more than {most} waits, which is where a dry run stops"))

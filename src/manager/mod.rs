@@ -40,7 +40,7 @@ use crate::{
     sources,
 };
 use shard::Shard;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use tokio::sync::Semaphore;
 
 /// How many calls of [`Manager::run`] work at once, each with a thread and a connection to the store.
@@ -56,6 +56,8 @@ struct Shared {
     settings: Settings,
     sources: sources::Monitor,
     turns: Arc<Semaphore>,
+    /// [`crate::state::Totals::inherited`], once it has been read.
+    inherited: OnceLock<u64>,
 }
 
 impl Manager {
@@ -64,7 +66,13 @@ impl Manager {
         assert!(!handles.is_empty(), "there is at least one partition");
         settings.has_broker = handles[0].status().connected.is_some();
         let shards = handles.into_iter().map(Shard::new).collect();
-        Self(Arc::new(Shared { shards, settings, sources, turns: Arc::new(Semaphore::new(MOST_AT_ONCE)) }))
+        Self(Arc::new(Shared {
+            shards,
+            settings,
+            sources,
+            turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
+            inherited: OnceLock::new(),
+        }))
     }
 
     /// Calls blocking methods from async code.
@@ -82,9 +90,9 @@ impl Manager {
         self.0.shards[0].catalog()
     }
 
-    /// Lets `look` read the partition that holds an instance, message, hold or job. What it changes is thrown away.
+    /// Lets `look` read the partition that holds an instance. What it changes is thrown away.
     pub fn look_at<T>(&self, id: u64, look: impl FnOnce(&mut Turn) -> T) -> Result<T> {
-        self.shard_of(id).look(&self.0.settings, look)
+        self.holder(crate::state::names::instance, id)?.look(&self.0.settings, look)
     }
 
     /// As [`Self::look_at`], for every partition in turn.

@@ -92,15 +92,16 @@ impl Manager {
         } else if files.is_empty() {
             return Err(Error::Invalid("there is no model or rule file to deploy".into()));
         }
-        let mut report = Vec::new();
+        // The first partition decides, and tells the others. They are asked too, so that all know before we answer.
+        let mut report = None;
         for shard in &self.0.shards {
             match shard.order(Command::Deploy { files: files.clone(), at_start: false })? {
-                Reply::Deployed(deployed) => report = deployed,
+                Reply::Deployed(deployed) => report = report.or(Some(deployed)),
                 Reply::Refused(problems) => return Err(Error::Invalid(problems)),
                 other => return Err(Error::unexpected(other)),
             }
         }
-        Ok(report)
+        Ok(report.unwrap_or_default())
     }
 
     pub(super) fn process_views(

@@ -49,7 +49,8 @@ impl Manager {
         let record = self.publish(vec![input]).await?.pop().ok_or_else(|| Error::unexpected("nothing"))?;
         let process = process.to_owned();
         self.run(move |manager| {
-            let entry = manager.look_at(record.number, |turn| journal_entry(turn, record.number))?;
+            let entry =
+                manager.shard_of(record.number).look(&manager.0.settings, |turn| journal_entry(turn, record.number))?;
             let evidence: Evidence = entry.and_then(|it| serde_json::from_slice(&it.evidence).ok()).unwrap_or_default();
             match evidence.events.iter().filter(|event| event.process == process).find_map(|event| event.started) {
                 Some(instance) => manager.instance(instance),
@@ -68,7 +69,9 @@ impl Manager {
     async fn conclusion(&self, number: u64) -> Result<MessageRecord> {
         let mut vigil = Vigil::new(std::slice::from_ref(self.shard_of(number)), Vigil::LONGEST);
         loop {
-            if let Some(entry) = self.run(move |it| it.look_at(number, |turn| journal_entry(turn, number))).await? {
+            if let Some(entry) =
+                self.run(move |it| it.shard_of(number).look(&it.0.settings, |turn| journal_entry(turn, number))).await?
+            {
                 return Ok(JournalLine::of(entry).record);
             } else if !vigil.next().await {
                 let text = format!("message #{number} is committed, but still being delivered: do not send it again");

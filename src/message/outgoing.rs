@@ -34,6 +34,11 @@ pub enum Content {
         name: Text,
         body: Json,
     },
+    /// For the inbox of another partition.
+    Forward {
+        to: u32,
+        pack: bytes::Bytes,
+    },
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

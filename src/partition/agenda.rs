@@ -109,7 +109,7 @@ impl ThrownQueue {
 }
 
 /// Watches the messages that one input causes to be thrown.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Chain {
     /// That of the thrown message which is being handled; 0 for the input itself.
     pub generation: u32,

@@ -1,6 +1,6 @@
 //! A message from its arrival to its first outcome: duplicates, receivers, start events, the buffer (rules 2 to 7).
 
-use super::{Reply, Turn, ledger::Stage};
+use super::{Reply, Turn, agenda::Thrown, hop::Cargo, ledger::Stage};
 use crate::{
     correlate::{
         Channel, Evidence, Listener, Receiver, Screening, Search, Verdict,
@@ -34,6 +34,8 @@ pub struct Arrival {
     search: Search,
     /// The positions of the processes that received it or started from it, sorted.
     taken: SmallVec<[usize; 2]>,
+    /// Whether some event takes it in another partition.
+    is_shared: bool,
 }
 
 impl Arrival {
@@ -104,14 +106,39 @@ impl Turn<'_> {
         }
     }
 
+    pub(super) fn screen(&self, channel: Channel, message: &Message) -> Screening {
+        Screening::of(&self.catalog.directory, channel, message, self.state.env())
+    }
+
+    pub(super) fn begin_thrown(&mut self, Thrown { message, channel, generation }: Thrown) {
+        self.agenda.chain.generation = generation;
+        let screening = (!self.state.totals.seat.is_alone()).then(|| self.screen(channel, &message));
+        if let Some(screening) = &screening {
+            self.spread(
+                screening,
+                &Cargo::Thrown { message: message.clone(), channel, chain: self.agenda.chain.clone() },
+            );
+        }
+        self.begin(message, Origin::Thrown(channel), screening);
+    }
+
     /// Puts a message on the agenda, and gives its internal id.
     pub(super) fn begin(&mut self, message: Arc<Message>, origin: Origin, screening: Option<Screening>) -> u64 {
         let number = self.next_number();
         let channel = if let Origin::Thrown(channel) = origin { channel } else { Channel::Message };
         let directory = &self.catalog.directory;
-        let mut screening = screening.unwrap_or_else(|| Screening::of(directory, channel, &message, self.state.env()));
+        let mut screening = screening.unwrap_or_else(|| self.screen(channel, &message));
+        let is_shared = self.catalog.placement.keep_local(directory, &mut screening, self.state.totals.seat);
         screening.keep_live(&mut self.state, directory);
-        let arrival = Arrival { number, message, origin, screening, search: Search::default(), taken: SmallVec::new() };
+        let arrival = Arrival {
+            number,
+            message,
+            origin,
+            screening,
+            search: Search::default(),
+            taken: SmallVec::new(),
+            is_shared,
+        };
         self.agenda.arrival = Some(Box::new(arrival));
         number
     }
@@ -208,7 +235,7 @@ impl Turn<'_> {
             tags::find_carrier(&mut self.state, verdict.tags(), |running| running.version.process_position == process);
         verdict.evidence.blocked_by = blocker;
         if blocker.is_none() {
-            let id = self.state.totals.instances + 1;
+            let id = self.state.totals.seat.id_after(self.state.totals.instances);
             let start = Command::Start {
                 version: listener.version.clone(),
                 event: listener.element,
@@ -222,7 +249,7 @@ impl Turn<'_> {
 
     /// Buffers the message where it is wanted, and gives it the first outcome of rule 9 that applies.
     fn conclude(&mut self, arrival: Arrival) {
-        let Arrival { number, ref message, origin, ref screening, .. } = arrival;
+        let Arrival { number, ref message, origin, ref screening, is_shared, .. } = arrival;
         let mut evidence =
             Evidence { thrown: origin != Origin::Outside, more_events: screening.ruled_out, ..Evidence::default() };
         let events = || screening.verdicts.iter().map(|verdict| &verdict.evidence);
@@ -256,7 +283,10 @@ impl Turn<'_> {
         // What we throw ourselves is published too, so it is no fault that no process listens for it.
         let may_die =
             origin == Origin::Outside || (origin == Origin::Thrown(Channel::Message) && screening.has_listeners());
-        if outcome == Outcome::Ignored
+        let is_for_elsewhere = is_shared && !screening.verdicts.iter().any(Verdict::is_open);
+        if is_for_elsewhere {
+            evidence.detail = Some("it went on to another partition".into());
+        } else if outcome == Outcome::Ignored
             && may_die
             && let Some(rejection) = screening.rejection(message).or(overflow).or_else(|| already_running(screening))
         {
@@ -273,7 +303,7 @@ impl Turn<'_> {
                 let (name, payload) = (message.name.clone(), message.payload.clone());
                 self.publish(
                     message.traceparent.clone(),
-                    Content::Thrown { name, payload, taken: outcome != Outcome::Ignored },
+                    Content::Thrown { name, payload, taken: outcome != Outcome::Ignored || is_shared },
                 );
             }
             Origin::Thrown(Channel::Signal) => {}

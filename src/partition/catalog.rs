@@ -1,6 +1,6 @@
 //! What is deployed: versions of processes, their events by name, and exception rules.
 
-use super::Deployed;
+use super::{Deployed, Placement};
 use crate::{
     correlate::Directory,
     exceptions::{self, Service},
@@ -23,6 +23,7 @@ pub struct Catalog {
     pub versions: Arc<Versions>,
     pub directory: Directory,
     pub rules: Service,
+    pub placement: Placement,
     deployments: Vec<Deployment>,
 }
 
@@ -40,6 +41,11 @@ pub fn validate(files: &[Arc<SourceFile>]) -> Result<Catalog, Problems> {
 }
 
 impl Catalog {
+    fn new(versions: Versions, rules: Service, deployments: Vec<Deployment>) -> Self {
+        let (directory, placement) = (Directory::new(&versions), Placement::new(&versions, &rules));
+        Self { versions: Arc::new(versions), directory, rules, placement, deployments }
+    }
+
     pub fn load(store: &mut Transaction, milestones: &[Text]) -> Result<Self, Fault> {
         let deployments: Vec<Deployment> = store.get_json(&names::catalog()).unwrap_or_default();
         let digests =
@@ -65,7 +71,7 @@ impl Catalog {
             }
         }
         rules.announce(milestones);
-        Ok(Self { directory: Directory::new(&versions), versions: Arc::new(versions), rules, deployments })
+        Ok(Self::new(versions, rules, deployments))
     }
 
     /// The catalog with these files deployed, unless they change nothing. A worker's own files come `at_start`: what
@@ -119,16 +125,28 @@ impl Catalog {
             return Ok((None, report));
         }
         let deployments = self.deployments.iter().cloned().chain([deployment]).collect();
-        Ok((
-            Some(Self { directory: Directory::new(&versions), versions: Arc::new(versions), rules, deployments }),
-            report,
-        ))
+        Ok((Some(Self::new(versions, rules, deployments)), report))
     }
 
-    /// Stores the newest deployment, which was made from `files`.
-    pub(super) fn save(&self, store: &mut Transaction, files: &[Arc<SourceFile>]) {
-        let newest = self.deployments.last().into_iter().flat_map(|each| each.models.iter().chain(&each.rules));
-        let used: foldhash::HashSet<&String> = newest.map(|(_, digest)| digest).collect();
+    /// How many there have been.
+    pub fn deployments(&self) -> usize {
+        self.deployments.len()
+    }
+
+    /// The digests of the files of all deployments but the first `known`.
+    fn digests(&self, known: usize) -> BTreeSet<&String> {
+        let new = self.deployments.iter().skip(known).flat_map(|each| each.models.iter().chain(&each.rules));
+        new.map(|(_, digest)| digest).collect()
+    }
+
+    /// The files of all deployments but the first `known`, from the store that this was loaded from.
+    pub(super) fn files(&self, store: &mut Transaction, known: usize) -> Vec<Arc<SourceFile>> {
+        self.digests(known).into_iter().filter_map(|digest| store.get_json(&names::file(digest))).collect()
+    }
+
+    /// Stores all deployments but the first `known`, which were made from `files`.
+    pub(super) fn save(&self, store: &mut Transaction, known: usize, files: &[Arc<SourceFile>]) {
+        let used = self.digests(known);
         for (digest, file) in files.iter().map(|file| (digest(file), file)).filter(|(digest, _)| used.contains(digest))
         {
             store.put_json(names::file(&digest), file);

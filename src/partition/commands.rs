@@ -2,13 +2,10 @@
 
 use super::{Command, Reply, Target, Turn, agenda::Chain};
 use crate::{
-    correlate::{dead::Dead, marks::Subject, tags},
+    correlate::{Channel, dead::Dead, marks::Subject, tags},
     engine::{self, Cause, InstanceId, Refusal},
     feel::{Json, Text},
-    files::SourceFile,
     message::{Answer, Content, JobRef, Message, Reason, Rejection},
-    state::names,
-    store::Entry,
 };
 use compact_str::ToCompactString;
 use std::sync::Arc;
@@ -18,15 +15,11 @@ pub(super) fn answer_subject(job: JobRef) -> Subject {
     Subject::new("", job.to_compact_string())
 }
 
-fn done(changed: usize) -> Reply {
-    Reply::Done { changed, refused: Vec::new() }
-}
-
 impl Turn<'_> {
     pub(super) fn answer(&mut self, job: JobRef, answer: &Answer, message: &Arc<Message>) -> Reply {
         let subject = answer_subject(job);
         if subject.original(&mut self.state, message, false).is_some() {
-            return done(0);
+            return Reply::done(0);
         }
         self.ledger.marks.set(&mut self.state, subject, 0, self.settings.duplicate_window, None);
         let cause = Cause { message: None, traceparent: message.traceparent.clone() };
@@ -37,7 +30,7 @@ impl Turn<'_> {
         }
         self.ledger.count("answers");
         self.work();
-        done(1)
+        Reply::done(1)
     }
 
     pub(super) fn obey(&mut self, command: &Command) -> Reply {
@@ -65,36 +58,12 @@ impl Turn<'_> {
             Command::RetryDead(number) => self.with_dead(*number, Self::retry),
             Command::DropDead(number) => self.with_dead(*number, |turn, dead| {
                 dead.unlist(&mut turn.state);
-                done(1)
+                Reply::done(1)
             }),
             Command::PauseScheduler(paused) => {
-                done(usize::from(std::mem::replace(&mut self.state.totals.scheduler_paused, *paused) != *paused))
+                Reply::done(usize::from(std::mem::replace(&mut self.state.totals.scheduler_paused, *paused) != *paused))
             }
         }
-    }
-
-    fn deploy(&mut self, files: &[Arc<SourceFile>], at_start: bool) -> Reply {
-        let (catalog, report) = match self.catalog.deploy(files, at_start) {
-            Ok(deployed) => deployed,
-            Err(problems) => return Reply::Refused(problems.to_string()),
-        };
-        if let Some(catalog) = catalog {
-            catalog.save(&mut self.state.store, files);
-            let versions = catalog.versions.clone();
-            let known = std::mem::replace(&mut self.state.versions, versions.clone()).all().len();
-            self.catalog = Arc::new(catalog);
-            self.ledger.show_all_counts();
-            let new = &versions.all()[known..];
-            self.state.store.preload(new.iter().map(|version| names::tally(&version.process.id)));
-            for version in new {
-                self.schedule_starts(version);
-                if self.state.tally(version).buffered > 0 {
-                    self.agenda.covering = Some(Entry::default());
-                }
-            }
-            self.work();
-        }
-        Reply::Deployed(report)
     }
 
     /// Applies an order to each instance as if alone. The work is not cut in slices, so callers keep targets small.
@@ -166,12 +135,18 @@ impl Turn<'_> {
         }
         dead.unlist(&mut self.state);
         if rejection.reason != Reason::Unroutable {
-            return self.receive(message, false, None);
+            // If it got past the filters here, any other partition with a use for it has had it already.
+            let was_spread = matches!(rejection.reason, Reason::Expired | Reason::AlreadyRunning | Reason::BufferFull);
+            let (seat, screening) = (self.state.totals.seat, self.screen(Channel::Message, message));
+            let is_for_here =
+                self.catalog.placement.route(&self.catalog.directory, &screening, seat).contains(&seat.index);
+            let take = if was_spread && is_for_here { Self::receive } else { Self::route };
+            return take(self, message, false, Some(screening));
         }
         self.publish(
             message.traceparent.clone(),
             Content::Thrown { name: message.name.clone(), payload: message.payload.clone(), taken: false },
         );
-        done(1)
+        Reply::done(1)
     }
 }

@@ -43,7 +43,7 @@ impl Host for Turn<'_> {
     }
 
     fn next_instance_id(&mut self) -> InstanceId {
-        self.state.totals.instances += 1;
+        self.state.totals.instances = self.state.totals.seat.id_after(self.state.totals.instances);
         self.state.totals.instances
     }
 

@@ -1,17 +1,19 @@
 //! What a partition is given, and what it gives back.
 
+use super::{Hop, Neighbours};
 use crate::{
     Millis,
     engine::InstanceId,
     feel::{Json, Text},
     files::SourceFile,
     message::{Answer, JobRef, Message, Outcome, Outgoing, Reason, Rejection},
+    state::Seat,
     store::Writes,
 };
 use serde::{Deserialize, Serialize};
 use std::sync::Arc;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Input {
     /// `redelivered` is the broker's flag.
     Message {
@@ -39,6 +41,13 @@ pub enum Input {
         until: Millis,
     },
     Command(Command),
+    /// A message that its sender gives to each of its partitions, as so many deployments have it.
+    Routed {
+        message: Arc<Message>,
+        deployments: usize,
+    },
+    /// From another partition.
+    Forwarded(Box<Hop>),
 }
 
 impl Input {
@@ -48,6 +57,17 @@ impl Input {
         match read {
             Ok(()) => Self::Message { message, redelivered },
             Err(rejection) => Self::Rejected { message, rejection, redelivered },
+        }
+    }
+}
+
+impl Input {
+    /// How many deployments the partition must know before it takes this.
+    pub(super) fn deployments(&self) -> usize {
+        match self {
+            Self::Routed { deployments, .. } => *deployments,
+            Self::Forwarded(hop) => hop.header.deployments,
+            _ => 0,
         }
     }
 }
@@ -105,6 +125,10 @@ pub enum Reply {
     Accepted {
         number: u64,
     },
+    /// The message is committed, and on its way to another partition, where it gets its outcome.
+    Forwarded {
+        partition: u32,
+    },
     /// Every process of the files, and whether this made a new version.
     Deployed(Vec<Deployed>),
     /// How many instances or messages a command changed, and why it left the others.
@@ -113,6 +137,12 @@ pub enum Reply {
         refused: Vec<(u64, String)>,
     },
     Refused(String),
+}
+
+impl Reply {
+    pub(super) fn done(changed: usize) -> Self {
+        Self::Done { changed, refused: Vec::new() }
+    }
 }
 
 /// A process of a deployment.
@@ -181,6 +211,9 @@ pub struct Settings {
     pub loop_limit: u64,
     /// How many steps (receivers, candidates, expiries) one commit holds before long work is cut.
     pub slice: usize,
+    /// Which partition a worker takes this to be. A store that says otherwise is refused when the worker starts.
+    pub seat: Seat,
+    pub neighbours: Neighbours,
 }
 
 impl Default for Settings {
@@ -202,6 +235,8 @@ impl Default for Settings {
             cache_bytes: 48 << 20,
             loop_limit: 100_000,
             slice: 10_000,
+            seat: Seat::default(),
+            neighbours: Neighbours::default(),
         }
     }
 }

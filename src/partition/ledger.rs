@@ -62,6 +62,8 @@ pub struct Ledger {
     pub marks: Marks,
     pub endings: Endings,
     pub trace: Option<Vec<Trace>>,
+    /// What is not yet published for other partitions.
+    pub packs: BTreeMap<u32, Vec<u8>>,
     journal: Vec<JournalEntry>,
     outgoing: Vec<Outgoing>,
     stats: BTreeMap<&'static str, i64>,
@@ -120,7 +122,7 @@ impl Ledger {
 impl Turn<'_> {
     /// The number of the next journal entry.
     pub(super) fn next_number(&mut self) -> u64 {
-        self.state.totals.messages += 1;
+        self.state.totals.messages = self.state.totals.seat.id_after(self.state.totals.messages);
         self.state.totals.messages
     }
 

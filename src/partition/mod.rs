@@ -6,17 +6,25 @@ mod catalog;
 mod catch_up;
 mod chores;
 mod commands;
+mod deploy;
+mod hop;
 mod host;
 mod input;
 mod ledger;
+mod moving;
+mod placement;
 mod queues;
 mod settle;
 mod timers;
 mod turn;
 
 pub use catalog::{Catalog, validate};
+pub use deploy::{Neighbours, check_count};
+pub use hop::{Cargo, Hop, unpack};
 pub use input::*;
 pub use ledger::{Stage, Trace};
+pub use moving::{Census, Movable};
+pub use placement::{Place, Placement, Route};
 pub use queues::{LOCAL_REPLY_PREFIX, QueuedJob, Sent, SentKind};
 pub use timers::StartTimer;
 pub use turn::Turn;
@@ -25,8 +33,9 @@ use crate::{
     Millis,
     correlate::{Channel, Screening, marks::Subject},
     feel::Env,
-    state::{Cache, Patience, Transaction},
-    store::{Fault, Index, Reader},
+    message::JobRef,
+    state::{Cache, Patience, Seat, Transaction},
+    store::{Fault, Index, Reader, Writes},
 };
 use indexmap::IndexMap;
 use std::sync::Arc;
@@ -55,6 +64,7 @@ pub struct Partition {
 struct Outlook {
     is_busy: bool,
     next_due: Option<Millis>,
+    seat: Seat,
 }
 
 /// Lets `look` read the committed state, and try inputs on it, beside the writer. Nothing is changed.
@@ -94,7 +104,9 @@ impl Partition {
     /// The partition takes the batch to be committed. If it is not, or after an error, it must be opened again.
     pub fn apply(&mut self, reader: &mut dyn Reader, now: Millis, inputs: &[Input]) -> Result<Batch, Fault> {
         // Messages are screened ahead by the catalog, so a deployment ends its batch.
-        let deployment = inputs.iter().position(|input| matches!(input, Input::Command(Command::Deploy { .. })));
+        let deployment = inputs.iter().position(|input| {
+            matches!(input, Input::Command(Command::Deploy { .. })) || input.deployments() > self.catalog.deployments()
+        });
         let inputs = &inputs[..deployment.map_or(inputs.len(), |place| place + 1).min(self.stride)];
         let mut screenings = self.foresee(reader, now, inputs)?;
         let mut rehearsals = 0;
@@ -145,6 +157,16 @@ impl Partition {
         Ok((result, batch))
     }
 
+    /// Lets `change` edit a stopped partition. Nothing else happens in that commit: no chore, and nothing is published.
+    pub fn rework(&mut self, reader: &mut dyn Reader, change: impl FnOnce(&mut Turn)) -> Result<Writes, Fault> {
+        let store = Transaction::new(&mut self.cache, reader, Patience::Endless);
+        let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, 0);
+        change(&mut turn);
+        let writes = turn.close(Vec::new())?.0.writes;
+        self.cache.shrink_to(self.settings.cache_bytes);
+        Ok(Writes { journal_floor: 0, ..writes })
+    }
+
     /// Whether work is left that needs no further input.
     pub fn is_busy(&self) -> bool {
         self.outlook.is_busy
@@ -166,33 +188,44 @@ impl Partition {
         now: Millis,
         inputs: &[Input],
     ) -> Result<Vec<Option<Screening>>, Fault> {
-        let directory = &self.catalog.directory;
+        let (Catalog { directory, placement, .. }, seat) = (&*self.catalog, self.outlook.seat);
         let mut keys = Vec::with_capacity(inputs.len());
         let mut heads = IndexMap::<Index, usize, foldhash::fast::RandomState>::default();
-        let screen = |(place, input): (usize, &Input)| match input {
-            Input::Message { message, .. } => {
+        let answered =
+            |job: &JobRef| [commands::answer_subject(*job).key(), crate::state::names::instance(job.instance)];
+        let screen = |(place, input): (usize, &Input)| {
+            let message = match input {
+                _ if input.deployments() > self.catalog.deployments() => return None,
+                Input::Message { message, .. } | Input::Routed { message, .. } => message,
+                Input::Forwarded(hop) => match &hop.cargo {
+                    Cargo::Message { message, .. } => message,
+                    Cargo::Answer { job, .. } => {
+                        keys.extend(answered(job));
+                        return None;
+                    }
+                    _ => return None,
+                },
+                Input::Rejected { message, .. } | Input::Ignored { message } => {
+                    keys.extend(Subject::of(message).map(|subject| subject.key()));
+                    return None;
+                }
+                Input::Answer { job, .. } => {
+                    keys.extend(answered(job));
+                    return None;
+                }
+                Input::Due { .. } | Input::Command(_) => return None,
+            };
+            let env = Env { now, seed: (now as u64) << 16 | place as u64 };
+            let screening = Screening::of(directory, Channel::Message, message, env);
+            let route = if seat.is_alone() { Route::new() } else { placement.route(directory, &screening, seat) };
+            if route.is_empty() || route.contains(&seat.index) {
                 keys.extend(Subject::of(message).map(|subject| subject.key()));
-                let screening = Screening::of(
-                    directory,
-                    Channel::Message,
-                    message,
-                    Env { now, seed: (now as u64) << 16 | place as u64 },
-                );
                 for (index, head_only) in screening.indexes(directory) {
                     let wanted = heads.entry(index).or_default();
                     *wanted = if head_only { *wanted + 1 } else { (*wanted).max(FIRST_STRIDE) };
                 }
-                Some(screening)
             }
-            Input::Rejected { message, .. } | Input::Ignored { message } => {
-                keys.extend(Subject::of(message).map(|subject| subject.key()));
-                None
-            }
-            Input::Answer { job, .. } => {
-                keys.extend([commands::answer_subject(*job).key(), crate::state::names::instance(job.instance)]);
-                None
-            }
-            Input::Due { .. } | Input::Command(_) => None,
+            Some(screening)
         };
         let screenings = inputs.iter().enumerate().map(screen).collect();
         let mut store = Transaction::new(&mut self.cache, reader, Patience::Endless);

@@ -36,7 +36,7 @@ impl QueuedJob {
         format_compact!("queued/{job_type}")
     }
 
-    fn set_queued(&self, state: &mut State, queued: bool) {
+    pub(super) fn set_queued(&self, state: &mut State, queued: bool) {
         let (JobOffer { job, job_type, .. }, sign) = (&*self.offer, if queued { 1 } else { -1 });
         for index in [names::JOBS, names::jobs_of(job_type)] {
             state.store.set_entry(index, Entry(job.job, job.instance, 0), queued);
@@ -81,7 +81,7 @@ impl Sent {
         xxh3_64_with_seed(text.as_bytes(), is_reply.into())
     }
 
-    fn log(&self, state: &mut State, limit: u64) {
+    pub(super) fn log(&self, state: &mut State, limit: u64) {
         state.totals.last_sent += 1;
         let address = Self::address(self.reply_to.is_some(), self.reply_to.as_ref().unwrap_or(&self.name));
         state.store.put(names::sent(state.totals.last_sent), self);
@@ -106,7 +106,11 @@ fn set_logged(state: &mut State, entry: Entry, logged: bool) {
 impl Turn<'_> {
     /// Whether this is for the store's own queues, and not for a broker.
     pub(super) fn stays_local(&self, content: &Content) -> bool {
-        !self.settings.has_broker || matches!(content, Content::Reply { to, .. } if to.starts_with(LOCAL_REPLY_PREFIX))
+        match content {
+            Content::Forward { .. } => false,
+            Content::Reply { to, .. } if to.starts_with(LOCAL_REPLY_PREFIX) => true,
+            _ => !self.settings.has_broker,
+        }
     }
 
     pub(super) fn queue_locally(&mut self, traceparent: Option<Text>, content: Content) {
@@ -117,6 +121,7 @@ impl Turn<'_> {
             }
             // The list of dead messages has it already.
             Content::Dead { .. } => return,
+            Content::Forward { .. } => return,
             Content::Thrown { name, payload, .. } => (SentKind::Thrown, name, payload, None, None),
             Content::Milestone { name, body } => (SentKind::Milestone, name, body, None, None),
             Content::Reply { to, correlation_id, name, payload } => {

@@ -27,12 +27,12 @@ impl StartTimer {
         state.store.get_json(&names::start_timer(timer))
     }
 
-    fn set(&self, state: &mut State, timer: u64) {
+    pub(super) fn set(&self, state: &mut State, timer: u64) {
         state.store.add(Index::Schedule, entry(self.due, timer, 0));
         state.store.put_json(names::start_timer(timer), self);
     }
 
-    fn clear(state: &mut State, timer: u64) -> Option<Self> {
+    pub(super) fn clear(state: &mut State, timer: u64) -> Option<Self> {
         let cleared = Self::load(state, timer)?;
         state.store.remove(Index::Schedule, entry(cleared.due, timer, 0));
         state.store.delete(names::start_timer(timer));
@@ -97,6 +97,10 @@ impl Turn<'_> {
     pub(super) fn schedule_starts(&mut self, version: &Version) {
         for timer in std::mem::take(&mut self.state.tally(version).start_timers) {
             StartTimer::clear(&mut self.state, timer);
+        }
+        let seat = self.state.totals.seat;
+        if self.catalog.placement.of(version).partition(seat) != Some(seat.index) {
+            return;
         }
         let (set_at, env) = (self.state.now, self.state.env());
         for &event in &version.process.root.starts {

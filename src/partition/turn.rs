@@ -3,7 +3,6 @@
 use super::{
     Batch, Catalog, Input, MessageRecord, Outlook, Reply, Settings, Trace,
     agenda::{Agenda, Chain},
-    arrival::Origin,
     ledger::Ledger,
     settle::Touched,
 };
@@ -87,19 +86,23 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn take_screened(&mut self, input: &Input, screening: Option<Screening>) -> Reply {
+        if input.deployments() > self.catalog.deployments() {
+            self.follow_leader();
+        }
         self.agenda.chain = Chain::default();
         match input {
-            Input::Message { message, redelivered } => self.receive(message, *redelivered, screening),
+            Input::Routed { message, .. } => self.receive(message, false, screening),
+            Input::Message { message, redelivered } => self.route(message, *redelivered, screening),
             Input::Rejected { message, rejection, redelivered } => {
-                self.turn_away(message, Some(rejection), *redelivered)
+                self.route_rejected(message, rejection, *redelivered)
             }
             Input::Ignored { message } => self.turn_away(message, None, false),
-            Input::Answer { job, answer, message } => self.answer(*job, answer, message),
+            Input::Answer { job, answer, message } => self.route_answer(*job, answer, message),
             Input::Due { until } => {
-                self.agenda.due_until = Some(*until);
-                self.work();
-                Reply::Done { changed: 0, refused: Vec::new() }
+                self.pass_time(*until);
+                Reply::done(0)
             }
+            Input::Forwarded(hop) => self.take_forwarded(hop, screening),
             Input::Command(command) => self.obey(command),
         }
     }
@@ -126,8 +129,7 @@ impl<'a> Turn<'a> {
         } else if let Some(instance) = self.agenda.woken.first() {
             self.unpark(*instance);
         } else if let Some(thrown) = self.agenda.thrown.pop(&mut self.state) {
-            self.agenda.chain.generation = thrown.generation;
-            self.begin(thrown.message, Origin::Thrown(thrown.channel), None);
+            self.begin_thrown(thrown);
         } else if let Some(after) = self.agenda.covering.take() {
             self.cover_buffer(after);
         } else if let Some(until) = self.agenda.due_until {
@@ -137,19 +139,26 @@ impl<'a> Turn<'a> {
 
     pub(super) fn outlook(&mut self) -> Outlook {
         let (is_behind, next_chore) = self.chore_outlook();
-        let next_due = next_chore.into_iter().chain(self.next_timer()).min();
-        Outlook { is_busy: is_behind || !self.agenda.is_empty(), next_due }
+        let own = next_chore.into_iter().chain(self.next_timer()).min();
+        let next_due = self.next_due_among_partitions(own);
+        Outlook { is_busy: is_behind || !self.agenda.is_empty(), next_due, seat: self.state.totals.seat }
     }
 
     pub(super) fn finish(mut self, replies: Vec<Reply>) -> Result<(Batch, Outlook), Fault> {
         // What follows reads in bulk, and cannot be rolled back.
         self.state.store.insist();
         self.do_chores(replies.len());
+        self.close(replies)
+    }
+
+    pub(super) fn close(mut self, replies: Vec<Reply>) -> Result<(Batch, Outlook), Fault> {
+        self.send_packs();
         let ledger = std::mem::take(&mut self.ledger);
         let (journal, outgoing) = ledger.close(&mut self.state, &self.catalog.directory);
         self.agenda.save(&mut self.state);
         let outlook = self.outlook();
-        let journal_floor = (self.state.totals.messages + 1).saturating_sub(self.settings.journal_limit);
+        let span = self.settings.journal_limit.saturating_mul(outlook.seat.count.into());
+        let journal_floor = (self.state.totals.messages + 1).saturating_sub(span);
         let mut writes = self.state.finish()?;
         (writes.journal, writes.journal_floor) = (journal, journal_floor);
         Ok((Batch { consumed: replies.len(), replies, writes, outgoing }, outlook))

@@ -1,6 +1,6 @@
 //! How other threads reach a writer.
 
-use super::{Role, Status, records::Record};
+use super::{Role, Status, crew::Relay, records::Record};
 use crate::{
     feel::Text,
     partition::{Catalog, Input, Partition, Reply, Settings},
@@ -10,7 +10,10 @@ use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender};
 use serde::{Deserialize, Serialize};
 use std::{
-    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
+    sync::{
+        Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
@@ -41,7 +44,7 @@ pub struct Checkpoint {
 }
 
 /// After any of these but `InDoubt`, nothing of the submission has taken effect or will.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error, Serialize, Deserialize)]
 pub enum SubmitError {
     #[error("too much is waiting to be committed; try again shortly")]
     Overloaded,
@@ -62,6 +65,7 @@ pub enum SubmitError {
 pub(super) type Outcome = Result<Vec<Reply>, SubmitError>;
 
 /// A change to the runtime's own records that comes with a request.
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Note {
     Checkpoint(Text, Bytes),
     DeleteCheckpoint(Text),
@@ -101,6 +105,9 @@ struct Shared {
     commits: watch::Sender<()>,
     stopping: watch::Sender<bool>,
     stop_signal: (Mutex<()>, Condvar),
+    wanted: AtomicBool,
+    /// With several partitions: what leads to the owner, and which partition this is.
+    relay: OnceLock<(Relay, usize)>,
 }
 
 /// The writer's end of the queue of submissions.
@@ -119,6 +126,8 @@ impl Handle {
             commits: watch::Sender::new(()),
             stopping: watch::Sender::new(false),
             stop_signal: Default::default(),
+            wanted: AtomicBool::new(true),
+            relay: OnceLock::new(),
         };
         (Self(Arc::new(shared)), Requests(receiver))
     }
@@ -205,6 +214,21 @@ impl Handle {
         self.is_stopping()
     }
 
+    /// Whether the writer is to hold the lease when it can. If not, it hands the partition over as in a clean stop.
+    pub fn set_wanted(&self, wanted: bool) {
+        if self.0.wanted.swap(wanted, Ordering::Relaxed) != wanted {
+            self.wake();
+        }
+    }
+
+    pub(super) fn is_wanted(&self) -> bool {
+        self.0.wanted.load(Ordering::Relaxed)
+    }
+
+    pub(super) fn set_relay(&self, relay: Relay, partition: usize) {
+        self.0.relay.get_or_init(|| (relay, partition));
+    }
+
     /// Makes the writer look for work.
     pub fn wake(&self) {
         // A full channel means that it will already.
@@ -251,6 +275,19 @@ impl Handle {
         note: Option<Note>,
         term: Option<u64>,
     ) -> Result<oneshot::Receiver<Outcome>, SubmitError> {
+        match self.0.relay.get().filter(|_| term.is_none()) {
+            Some((relay, partition)) => Ok(relay.send(self.clone(), *partition, inputs, note)),
+            None => self.request_here(inputs, note, term),
+        }
+    }
+
+    /// Asks this worker's writer, whoever owns the partition.
+    pub(super) fn request_here(
+        &self,
+        inputs: Vec<Input>,
+        note: Option<Note>,
+        term: Option<u64>,
+    ) -> Result<oneshot::Receiver<Outcome>, SubmitError> {
         if let Some(refusal) = self.refusal() {
             return Err(refusal);
         }
@@ -265,7 +302,7 @@ impl Handle {
     }
 }
 
-async fn answered(answer: Result<oneshot::Receiver<Outcome>, SubmitError>) -> Outcome {
+pub(super) async fn answered(answer: Result<oneshot::Receiver<Outcome>, SubmitError>) -> Outcome {
     answer?.await.unwrap_or(Err(SubmitError::InDoubt))
 }
 

@@ -98,7 +98,7 @@ impl Link {
         }
         for delivery in deliveries {
             if let Phase::Draining { passed, .. } = &mut self.phase {
-                passed[delivery.queue] |= matches!(delivery.content, Delivered::Input(_));
+                passed[delivery.queue] |= !matches!(delivery.content, Delivered::Marker(_));
                 if passed[delivery.queue] {
                     continue;
                 }
@@ -109,6 +109,12 @@ impl Link {
                 Delivered::Input(input) => {
                     self.last_message = now;
                     screen(input, receipt.verdict)
+                }
+                // Whatever the ledger says, the partition knows by their numbers which of these it has had.
+                Delivered::Pack(inputs) => {
+                    self.last_message = now;
+                    pending.push(Origin::Delivery(receipt, delivery.received), inputs);
+                    continue;
                 }
             };
             pending.push(Origin::Delivery(receipt, delivery.received), input);

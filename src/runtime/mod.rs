@@ -5,8 +5,10 @@
 //! - `pending` holds the inputs that are taken and not yet committed.
 //! - A `link` lasts while the broker is connected, with a `ledger` for each queue and the `outbox`.
 //! - Other threads reach the writer through a `handle`.
+//! - With several partitions, the workers form a `crew` that shares them; `resize` changes their count.
 
 mod config;
+mod crew;
 mod handle;
 mod ledger;
 mod link;
@@ -14,6 +16,7 @@ mod outbox;
 mod packing;
 mod pending;
 mod records;
+mod resize;
 mod sink;
 mod status;
 mod term;
@@ -21,8 +24,10 @@ mod timing;
 mod writer;
 
 pub use config::Config;
+pub use crew::{Courier, Crew};
 pub use handle::{Checkpoint, Handle, OpenReader, Requests, Submission, SubmitError};
 pub use records::is_paused;
+pub use resize::{Resized, Stores, resize, under_way};
 pub use status::{Histogram, Role, Status};
 pub use timing::{Host, SystemHost};
 pub use writer::{Fatal, Next, Writer};

@@ -143,3 +143,9 @@ impl Outbox {
         session.publish(parcel);
     }
 }
+
+/// Whether anything is still to be published.
+pub(super) fn has_parcels(reader: &mut dyn Reader) -> Result<bool, Fault> {
+    let page = Page { index: INDEX, after: None, limit: 1 };
+    Ok(!reader.read(&Reads { records: Vec::new(), pages: vec![page] })?.pages.concat().is_empty())
+}

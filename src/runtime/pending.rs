@@ -157,7 +157,9 @@ pub(super) fn message_of(input: &Input) -> Option<&Arc<Message>> {
         Input::Message { message, .. }
         | Input::Rejected { message, .. }
         | Input::Ignored { message }
+        | Input::Routed { message, .. }
         | Input::Answer { message, .. } => Some(message),
+        Input::Forwarded(hop) => hop.cargo.message(),
         Input::Due { .. } | Input::Command(_) => None,
     }
 }

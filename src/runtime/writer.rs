@@ -15,6 +15,8 @@ use tracing::{info, warn};
 
 /// How often a worker that stands by asks for the lease.
 const STANDBY_POLL: Millis = 200;
+/// How often it looks who owns a partition that is not in its share.
+const IDLE_POLL: Millis = 1000;
 /// How long a clean stop may take. After that the writer ends as in a crash, which loses nothing.
 const STOP_PATIENCE: Millis = 8000;
 
@@ -42,6 +44,8 @@ pub(super) struct Parts {
     pub requests: Requests,
     /// Once the broker has let us in, a refusal is taken for part of an outage.
     pub has_connected: bool,
+    /// The term is being ended cleanly, for a stop or so that another worker gets the partition.
+    pub is_leaving: bool,
 }
 
 impl Parts {
@@ -71,10 +75,10 @@ impl Writer {
         mut host: Box<dyn Host>,
         (handle, requests): (Handle, Requests),
     ) -> Self {
-        config.settings.has_broker = broker.is_some();
-        handle.lock_status().connected = broker.as_ref().map(|_| false);
+        config.settings.has_broker = broker.as_ref().is_some_and(|broker| broker.reaches_outside());
+        handle.lock_status().connected = config.settings.has_broker.then_some(false);
         let owner = Owner { id: host.new_id(), label: config.label.clone() };
-        let parts = Parts { config, store, broker, host, handle, requests, has_connected: false };
+        let parts = Parts { config, store, broker, host, handle, requests, has_connected: false, is_leaving: false };
         Self { parts, owner, term: None, terms: 0, backoff: Backoff::default(), stop_by: None }
     }
 
@@ -92,13 +96,17 @@ impl Writer {
     /// Does what can be done now, with at most one commit.
     pub fn step(&mut self) -> Result<Next, Fatal> {
         let now = self.parts.host.steady();
-        if self.parts.handle.is_stopping() {
-            let stop_by = *self.stop_by.get_or_insert(now + STOP_PATIENCE);
-            if self.term.as_ref().is_none_or(Term::is_finished) {
-                return Ok(self.resign());
-            } else if now >= stop_by {
-                warn!("stopping without having finished; the next worker takes it from here");
-                return Ok(self.resign());
+        let is_stopping = self.parts.handle.is_stopping();
+        self.parts.is_leaving |= is_stopping || (self.term.is_some() && !self.parts.handle.is_wanted());
+        if self.parts.is_leaving {
+            let is_finished = self.term.as_ref().is_none_or(Term::is_finished);
+            if is_finished || now >= *self.stop_by.get_or_insert(now + STOP_PATIENCE) {
+                if !is_finished {
+                    warn!("leaving without having finished; the next worker takes it from here");
+                }
+                self.resign();
+                (self.parts.is_leaving, self.stop_by) = (false, None);
+                return Ok(if is_stopping { Next::Stopped } else { Next::Now });
             }
         }
         if now < self.backoff.next_attempt {
@@ -135,7 +143,8 @@ impl Writer {
 
     fn stand_by(&mut self) -> Result<Next, Fault> {
         let parts = &mut self.parts;
-        if let Some(committed) = parts.lease(&self.owner)? {
+        let is_wanted = parts.handle.is_wanted();
+        if is_wanted && let Some(committed) = parts.lease(&self.owner)? {
             self.terms += 1;
             self.term = Some(Term::begin(parts, self.owner.clone(), self.terms, committed)?);
             return Ok(Next::Now);
@@ -146,7 +155,7 @@ impl Writer {
             info!(owner, "standing by");
         }
         self.refuse_requests();
-        Ok(Next::Sleep(STANDBY_POLL))
+        Ok(Next::Sleep(if is_wanted { STANDBY_POLL } else { IDLE_POLL }))
     }
 
     /// The term goes on, and with it any commit that is in doubt, for as long as the lease can have lasted.
@@ -169,19 +178,18 @@ impl Writer {
         self.parts.handle.set_catalog(None);
         let mut status = self.parts.handle.lock_status();
         status.role = Role::Standby { owner: None };
-        status.connected = status.connected.and(Some(false));
+        (status.connected, status.backlog, status.unconfirmed) = (status.connected.and(Some(false)), 0, 0);
         drop(status);
         self.term = None;
     }
 
-    fn resign(&mut self) -> Next {
+    fn resign(&mut self) {
         let owner = self.owner.clone();
         let had_term = self.term.is_some();
         self.end_term();
         if had_term && let Err(fault) = self.parts.store.release(&owner) {
             warn!("the lease is left to lapse: {fault}");
         }
-        Next::Stopped
     }
 
     fn refuse_requests(&mut self) {

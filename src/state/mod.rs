@@ -5,6 +5,7 @@ mod instances;
 pub mod names;
 mod pile;
 pub mod roster;
+mod seat;
 mod tally;
 mod transaction;
 mod versions;
@@ -13,7 +14,8 @@ mod window;
 pub use cache::Cache;
 pub use instances::Settled;
 pub use pile::Pile;
-pub use tally::{Tally, Totals};
+pub use seat::{MAX_PARTITIONS, Seat, Stream};
+pub use tally::{Resizing, Tally, Totals};
 pub use transaction::{Patience, Transaction};
 pub use versions::Versions;
 

@@ -1,6 +1,10 @@
-use crate::Millis;
+use super::{Cache, Patience, Seat, Stream, Transaction, names};
+use crate::{
+    Millis,
+    store::{Fault, Reader},
+};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// A partition's sequence numbers and sizes.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -31,16 +35,72 @@ pub struct Totals {
     pub sent: u64,
     pub sent_bytes: u64,
     pub scheduler_paused: bool,
+    pub seat: Seat,
+    /// Ids up to this one were given before the count of partitions last changed, so they name no partition.
+    pub inherited: u64,
+    /// The most partitions that there were before. Their inboxes may still get messages.
+    pub most_partitions: u32,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resizing: Option<Resizing>,
+    /// During a change of the count: the partitions whose counts this one has added to its own.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub heir_of: BTreeSet<u32>,
+    /// By the other partition.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub streams: BTreeMap<u32, Stream>,
+    /// The leader's: the partitions that wait to hear that all which came by some time is forwarded.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub asked_by: BTreeMap<u32, Millis>,
+    /// Another partition's: when it asked that, until it has the answer.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub asked_at: Option<Millis>,
+}
+
+/// A change of the count of partitions that has begun.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Resizing {
+    pub to: u32,
+    /// Whether all is where it belongs, so that the partitions which go may be erased.
+    pub is_moved: bool,
 }
 
 impl Totals {
+    /// Makes the numbers that this partition gives from now on higher than any that `other` has given.
+    pub fn rise_above(&mut self, other: &Self) {
+        self.instances = self.instances.max(other.instances);
+        self.ids = self.ids.max(other.ids);
+        self.messages = self.messages.max(other.messages);
+        let serials = other.streams.values().map(|stream| stream.sent);
+        self.inherited =
+            serials.chain([other.inherited, self.instances, self.ids, self.messages]).fold(self.inherited, u64::max);
+    }
+
+    /// Ends a change of the count. `leader` has risen above all partitions.
+    pub fn reseat(&mut self, seat: Seat, leader: &Self) {
+        self.rise_above(leader);
+        (self.seat, self.most_partitions) = (seat, leader.most_partitions.max(leader.seat.count));
+        (self.resizing, self.heir_of, self.streams, self.asked_by, self.asked_at) = Default::default();
+    }
+
+    /// `None` before a partition's first commit.
+    pub fn read(reader: &mut dyn Reader) -> Result<Option<Self>, Fault> {
+        let mut cache = Cache::default();
+        let mut store = Transaction::new(&mut cache, reader, Patience::Endless);
+        let totals = store.get_json(&names::totals());
+        store.check().map(|()| totals)
+    }
+
+    pub fn stream(&mut self, other: u32) -> &mut Stream {
+        self.streams.entry(other).or_insert_with(|| Stream::above(self.inherited))
+    }
+
     pub fn next_pack(&mut self) -> u64 {
         self.packs += 1;
         self.packs
     }
 
     pub fn next_id(&mut self) -> u64 {
-        self.ids += 1;
+        self.ids = self.seat.id_after(self.ids);
         self.ids
     }
 }

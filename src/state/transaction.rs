@@ -146,6 +146,11 @@ impl<'a> Transaction<'a> {
         result.map_err(|error| self.fault.get_or_insert_with(|| damaged(error))).ok()
     }
 
+    /// Makes a fault that arose elsewhere this transaction's own.
+    pub fn unless_failed<T>(&mut self, result: Result<T, Fault>) -> Option<T> {
+        result.map_err(|fault| self.fault.get_or_insert(fault)).ok()
+    }
+
     /// Reads in one round trip those of `keys` that are not at hand.
     pub fn preload(&mut self, keys: impl IntoIterator<Item = Key>) {
         let records = self.unknown(keys);

@@ -1,7 +1,8 @@
 //! Opens the partitions of a durable store.
 
 use super::{Fault, Reader, Store, Writes, file, redis};
-use std::{fmt, path::PathBuf};
+use std::{fmt, path::PathBuf, time::Duration};
+use uuid::Uuid;
 
 /// Where a namespace's state is kept. It prints without its password.
 #[derive(Clone)]
@@ -36,6 +37,13 @@ impl Location {
         })
     }
 
+    pub fn roll(&self) -> Result<Roll, Fault> {
+        match self {
+            Self::Redis(namespace) => Ok(Roll(Some(namespace.open(0, redis::Role::Reader)?))),
+            Self::File(_) => Ok(Roll(None)),
+        }
+    }
+
     /// Hands every record and index entry of a stopped partition to `visit`, in pieces, as the writes that would
     /// restore them. One may come twice. Counters and the journal come from a [`Reader`].
     pub fn scan(&self, partition: u32, mut visit: impl FnMut(Writes) -> Result<(), Fault>) -> Result<(), Fault> {
@@ -59,6 +67,16 @@ impl Location {
             Self::Redis(namespace) => namespace.open(partition, redis::Role::Reader)?.erase(),
             Self::File(folder) => folder.open(partition)?.erase(),
         }
+    }
+}
+
+/// The living workers of a namespace. Files have only the one that holds them open.
+pub struct Roll(Option<redis::Partition>);
+
+impl Roll {
+    /// Notes that `worker` lives for another `term`, and gives all that live.
+    pub fn attend(&mut self, worker: Uuid, term: Duration) -> Result<Vec<Uuid>, Fault> {
+        self.0.as_mut().map_or_else(|| Ok(vec![worker]), |first| first.attend(worker, term))
     }
 }
 

@@ -10,7 +10,7 @@ mod ordered;
 pub mod redis;
 
 pub use data::*;
-pub use location::Location;
+pub use location::{Location, Roll};
 pub use memory::{Contents, Memory};
 
 use std::time::Duration;

@@ -6,6 +6,7 @@ mod engine;
 mod exceptions;
 mod indexes;
 mod models;
+mod partitions;
 mod run;
 mod support;
 mod why;

@@ -6,6 +6,7 @@ mod bench;
 mod engine;
 mod faults;
 mod harness;
+mod partitions;
 mod rabbitmq;
 mod sources;
 mod store;

@@ -1,30 +1,27 @@
-//! `correlay serve`: puts the store, the broker, the writer, the sources and the HTTP API together.
+//! `correlay serve`: puts the store, the broker, the writers, the sources and the HTTP API together.
 
 mod api;
 mod log;
 mod options;
+mod writers;
 
-pub use options::Args;
+pub use options::{Args, Storage, partition_count};
 
 use crate::{
-    amqp::{Address, Broker, BrokerFault, Names, Rabbit},
+    amqp::{Address, Names},
     files,
     manager::Manager,
     partition,
-    runtime::{Config, Handle, SystemHost, Writer},
+    runtime::Config,
     sources::{self, Monitor, Readers},
-    store::Fault,
 };
 use miette::{IntoDiagnostic, Result, bail, miette};
 use std::{
     process::ExitCode,
-    thread,
     time::{Duration, Instant},
 };
-use tokio::sync::oneshot;
-use tracing::{info, warn};
-
-const START_RETRY: Duration = Duration::from_millis(250);
+use tracing::info;
+use writers::{Plan, Writers};
 
 pub fn run(args: Args) -> Result<ExitCode> {
     args.log.start();
@@ -49,71 +46,34 @@ async fn serve(args: Args) -> Result<()> {
     let listener = args.http.bind()?;
     info!(version = env!("CARGO_PKG_VERSION"), namespace = args.namespace, store = %location, "starting");
 
-    let for_readers = location.clone();
-    let (handle, requests) = Handle::new(Box::new(move || for_readers.reader(0)));
-    let rabbit = address.map(|address| {
-        let handle = handle.clone();
-        Rabbit::new(address, names, sources.broker.clone(), tokio::runtime::Handle::current(), move || handle.wake())
-    });
+    let label = api::label(&listener);
+    let config = Config { label, files, settings: args.behaviour.settings(), batch: args.batch, ..Config::default() };
+    let (count, drains) = (args.partitions, args.drain);
+    let plan = Plan { count, location, address, names, sources: sources.broker.clone(), drains, config };
     let deadline = Instant::now() + Duration::from_millis(args.start_timeout.unsigned_abs());
-    let connect = async {
-        let open = async || tokio::task::block_in_place(|| location.writer(0));
-        let store =
-            until_reached(deadline, open, |fault| matches!(fault, Fault::Unreachable(_))).await.into_diagnostic()?;
-        if let Some(rabbit) = &rabbit {
-            until_reached(
-                deadline,
-                async || rabbit.probe().await,
-                |fault| matches!(fault, BrokerFault::Unreachable(_)),
-            )
-            .await?;
-        }
-        Ok::<_, miette::Report>(store)
-    };
-    let store = tokio::select! {
-        store = connect => store?,
+    let writers = tokio::select! {
+        writers = Writers::start(plan, deadline) => writers?,
         () = &mut signal => return Ok(()),
     };
 
-    let label = api::label(&listener);
-    let config = Config { label, files, settings: args.behaviour.settings(), batch: args.batch, ..Config::default() };
-    let broker = rabbit.map(|rabbit| Box::new(rabbit) as Box<dyn Broker>);
-    let writer = Writer::new(config, store, broker, Box::new(SystemHost::default()), (handle.clone(), requests));
-    let (finish, finished) = oneshot::channel();
-    thread::Builder::new().name("writer".into()).spawn(move || finish.send(writer.run())).into_diagnostic()?;
-    let monitor = Monitor::default();
-    let readers = Readers::start(&sources, handle.clone(), &monitor).into_diagnostic()?;
-    let manager = Manager::new(vec![handle.clone()], args.behaviour.settings(), monitor);
-    let answering = tokio::spawn(api::serve(listener, manager, handle.clone()));
-
-    tokio::select! {
-        () = signal => info!("stopping"),
-        () = handle.stopping() => {}
-    }
+    // Tables and folders are read where the first partition is, whose commits hold their checkpoints.
+    let (leader, monitor) = (writers.handles[0].clone(), Monitor::default());
+    let readers =
+        (!drains).then(|| Readers::start(&sources, leader.clone(), &monitor)).transpose().into_diagnostic()?;
+    let (manager, mut answering) = (Manager::new(writers.handles.clone(), args.behaviour.settings(), monitor), None);
+    let serving = async {
+        writers.deploy().await?;
+        answering = (!drains).then(|| tokio::spawn(api::serve(listener, manager, leader)));
+        writers.ended().await;
+        Ok::<_, miette::Report>(())
+    };
+    let served = tokio::select! {
+        () = signal => { info!("stopping"); Ok(()) }
+        served = serving => served,
+    };
     tokio::task::block_in_place(|| drop(readers));
-    handle.stop();
-    let (finished, _) = tokio::join!(finished, answering);
-    Ok(finished.map_err(|_| miette!("the writer ended by a bug in Correlay"))??)
-}
-
-/// Services that are started together come up in any order, so one that cannot be reached gets some time.
-async fn until_reached<T, E: std::fmt::Display>(
-    deadline: Instant,
-    attempt: impl AsyncFn() -> Result<T, E>,
-    may_pass: impl Fn(&E) -> bool,
-) -> Result<T, E> {
-    let mut has_warned = false;
-    loop {
-        match attempt().await {
-            Err(fault) if may_pass(&fault) && Instant::now() < deadline => {
-                if !std::mem::replace(&mut has_warned, true) {
-                    warn!("{fault}; trying again until the --start-timeout");
-                }
-                tokio::time::sleep(START_RETRY).await;
-            }
-            result => return result,
-        }
-    }
+    let (stopped, _) = tokio::join!(writers.stop(), futures_util::future::OptionFuture::from(answering));
+    stopped.and(served)
 }
 
 /// Listens from now on, so that a signal during the start is a clean stop too.

@@ -23,6 +23,12 @@ pub struct Args {
     /// Begins the names of exchanges, queues and Redis keys.
     #[arg(long, env = "CORRELAY_NAMESPACE", value_name = "NAME", default_value = "correlay")]
     pub namespace: String,
+    /// How many partitions share the work. The count is stored; `correlay resize` changes it.
+    #[arg(long, env = "CORRELAY_PARTITIONS", value_name = "N", default_value_t = 1, value_parser = partition_count())]
+    pub partitions: u32,
+    /// Take in nothing new, and end once nothing is on its way between partitions, as `correlay resize` needs.
+    #[arg(long, env = "CORRELAY_DRAIN", value_parser = BoolishValueParser::new())]
+    pub drain: bool,
     /// How long to wait at start for a RabbitMQ or Redis that cannot be reached. Later outages may be of any length.
     #[arg(long, env = "CORRELAY_START_TIMEOUT", value_name = "DURATION", default_value = "PT15S", value_parser = parse_duration)]
     pub start_timeout: Millis,
@@ -131,6 +137,10 @@ fn defaults() -> Settings {
 /// clap wants a default's text to last.
 fn iso(time: Millis) -> &'static str {
     jiff::SignedDuration::from_millis(time).to_string().leak()
+}
+
+pub fn partition_count() -> RangedU64ValueParser<u32> {
+    RangedU64ValueParser::new().range(1..=crate::state::MAX_PARTITIONS.into())
 }
 
 fn between(least: u64, most: u64) -> RangedU64ValueParser<usize> {

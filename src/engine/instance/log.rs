@@ -85,6 +85,11 @@ impl Instance {
         self.live.log.as_ref().map_or(0, |log| log.base)
     }
 
+    /// The numbers of the segments that are stored beside the record.
+    pub fn log_segments(&self) -> Range<u64> {
+        self.live.log.as_ref().map_or(0..0, |log| log.segments.clone())
+    }
+
     /// From here on, changes are noted.
     pub(super) fn follow_log(&mut self) {
         if self.live.log.is_some() {

@@ -33,6 +33,8 @@ pub struct TimerView {
     pub element: ElementIx,
     pub due: Millis,
     pub kind: TimerKind,
+    /// It came due during a suspension, and is off the schedule until that ends.
+    pub overdue: bool,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -95,7 +97,7 @@ impl Instance {
                 Purpose::Retry => (self.token(timer.token).element, TimerKind::Retry),
                 Purpose::Deadline => (self.token(timer.token).element, TimerKind::Deadline),
             };
-            TimerView { id, element, due: timer.due, kind }
+            TimerView { id, element, due: timer.due, kind, overdue: timer.overdue }
         })
     }
 

@@ -58,6 +58,12 @@ impl Builtin {
         !matches!(self.name, "now" | "today" | "random number" | "uuid")
     }
 
+    pub(super) fn gives_a_list(&self) -> bool {
+        let names = "append,concatenate,distinct values,duplicate values,extract,flatten,get entries,index of,\
+                     insert before,list replace,mode,partition,remove,reverse,sort,split,sublist,union";
+        names.split(',').any(|name| name == self.name)
+    }
+
     fn forms(&self) -> impl Iterator<Item = (&'static Self, &'static str)> {
         let namesakes = all().filter(|other| other.name == self.name);
         namesakes.flat_map(|builtin| builtin.signatures.split(" | ").map(move |signature| (builtin, signature)))

@@ -24,7 +24,7 @@ const SWEEP_DELAY: Millis = 250;
 impl Term {
     /// Connects, hears what the broker has to say, and closes the link when it is no longer the one we need.
     pub(super) fn tend_link(&mut self, parts: &mut Parts, now: Millis) -> Result<(), Setback> {
-        let stopping = parts.handle.is_stopping();
+        let stopping = parts.is_leaving;
         let Some(broker) = &mut parts.broker else { return Ok(()) };
         if self.link.is_none() && !stopping && now >= self.reconnect.next_attempt {
             self.link = Some(Link::open(&mut **broker, &mut *parts.store, !self.paused)?);
@@ -62,8 +62,10 @@ impl Term {
             Event::Opened => {
                 (link.is_open, parts.has_connected, self.reconnect) = (true, true, Backoff::default());
                 let mut status = parts.handle.lock_status();
-                (status.connected, status.broker_trouble) = (Some(true), None);
-                info!(consuming = link.consumes, "connected to the broker");
+                (status.connected, status.broker_trouble) = (status.connected.and(Some(true)), None);
+                if status.connected.is_some() {
+                    info!(consuming = link.consumes, "connected to the broker");
+                }
             }
             Event::Confirmed { parcel, returned } => {
                 self.outbox.confirmed(parcel);
@@ -92,7 +94,8 @@ impl Term {
         self.link = None;
         self.pending.drop_session();
         self.outbox.rewind();
-        parts.handle.lock_status().connected = Some(false);
+        let mut status = parts.handle.lock_status();
+        status.connected = status.connected.and(Some(false));
     }
 
     pub(super) fn declare_jobs(&mut self) {
@@ -105,7 +108,7 @@ impl Term {
     pub(super) fn take_inputs(&mut self, parts: &mut Parts, now: Millis) {
         let due = self.due_at(parts, now).is_some_and(|at| at <= now).then(|| parts.host.now());
         // Without a broker, the submissions that are there now are the backlog that goes before what is due.
-        let takes_all = due.is_some() && self.link.is_none();
+        let takes_all = due.is_some() && !parts.config.settings.has_broker;
         let (mut count, mut bytes) = (0, 0);
         for _ in 0..parts.requests.0.len() {
             let has_room = takes_all || (count < parts.config.batch && bytes < BATCH_BYTES);
@@ -133,7 +136,7 @@ impl Term {
     }
 
     fn refusal(&self, parts: &Parts, request: &Request) -> Option<SubmitError> {
-        if parts.handle.is_stopping() {
+        if parts.is_leaving {
             Some(SubmitError::Stopping)
         } else if request.term.is_some_and(|term| term != self.number) {
             Some(SubmitError::Stale)
@@ -148,7 +151,7 @@ impl Term {
     pub(super) fn due_at(&self, parts: &Parts, now: Millis) -> Option<Millis> {
         let possible = match &self.link {
             Some(link) => link.can_mark(),
-            None => parts.broker.is_none() && !parts.handle.is_stopping(),
+            None => parts.broker.is_none() && !parts.is_leaving,
         };
         let due = self.partition.as_ref().filter(|_| possible)?.next_due()?;
         Some(now.saturating_add(due.saturating_sub(parts.host.now())).max(self.due_after))

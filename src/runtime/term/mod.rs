@@ -141,7 +141,7 @@ impl Term {
     }
 
     fn rest(&self, parts: &Parts, now: Millis) -> Next {
-        if self.is_finished() && parts.handle.is_stopping() {
+        if self.is_finished() && parts.is_leaving {
             return Next::Now;
         }
         let link = match &self.link {

@@ -26,6 +26,8 @@ pub enum Name<'a> {
     Journal,
     /// Holds the fence and the format too. It has no Redis expiry, so no `volatile-` policy can evict it.
     Lease,
+    /// The living workers, by when they count as gone. Only the first partition has it.
+    Workers,
     /// Never exists.
     Nothing,
 }
@@ -42,6 +44,7 @@ impl<'a> Name<'a> {
             Self::Counters(group) => [group.name(), ""],
             Self::Journal => ["journal", ""],
             Self::Lease => ["lease", ""],
+            Self::Workers => ["workers", ""],
             Self::Nothing => ["nothing", ""],
         }
     }
@@ -52,7 +55,7 @@ impl<'a> Name<'a> {
             Self::Instance(_) => "string",
             Self::Records(_) | Self::Counters(_) | Self::Lease => "hash",
             Self::Index(Index::Tag(_)) => "set",
-            Self::Index(_) => "zset",
+            Self::Index(_) | Self::Workers => "zset",
             Self::Journal => "stream",
             Self::Nothing => "none",
         }

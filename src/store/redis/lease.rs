@@ -8,8 +8,10 @@ use super::{
 };
 use crate::store::{FORMAT, Owner, check_format};
 use std::time::Duration;
+use uuid::Uuid;
 
 const TAKE: &str = include_str!("lease.lua");
+const ATTEND: &str = include_str!("roll.lua");
 const RELEASE: &str =
     "if redis.call('HGET', KEYS[1], 'owner') == ARGV[2] then redis.call('HDEL', KEYS[1], 'until') end";
 
@@ -53,4 +55,11 @@ pub fn holder(node: &mut Node, commands: &mut Commands) -> Result<Option<Owner>,
     }
     let id = id.and_then(|id| id.parse().ok()).ok_or_else(|| node.damaged(&commands.spell(Name::Lease)))?;
     Ok(Some(Owner { id, label: label.unwrap_or_default() }))
+}
+
+pub fn attend(node: &mut Node, commands: &mut Commands, worker: Uuid, term: Duration) -> Result<Vec<Uuid>, Trouble> {
+    commands.script(ATTEND, |arguments| {
+        arguments.key(Name::Workers).word(worker.to_string()).number(term.as_millis());
+    });
+    Ok(node.call::<Vec<String>>(commands)?.iter().filter_map(|worker| worker.parse().ok()).collect())
 }

@@ -70,6 +70,12 @@ impl fmt::Display for Namespace {
 
 pub(super) struct Partition(Link);
 
+impl Partition {
+    pub fn attend(&mut self, worker: uuid::Uuid, term: Duration) -> Result<Vec<uuid::Uuid>, Fault> {
+        self.0.run(|master, commands| lease::attend(&mut master.node, commands, worker, term))
+    }
+}
+
 impl Reader for Partition {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
         self.0.run(|master, commands| read::read(&mut master.node, commands, reads))
