@@ -2,8 +2,10 @@
 
 mod bench;
 mod check;
+mod completions;
 mod draw;
 mod feel;
+mod remote;
 mod resize;
 mod run;
 mod serve;
@@ -31,6 +33,9 @@ enum Command {
     Resize(resize::Args),
     Run(run::Args),
     Serve(Box<serve::Args>),
+    #[command(flatten)]
+    Remote(Box<remote::Command>),
+    Completions(completions::Args),
 }
 
 /// Runs the command that the process's arguments name.
@@ -46,6 +51,8 @@ pub fn main() -> ExitCode {
         Command::Resize(args) => resize::run(args),
         Command::Run(args) => run::run(args),
         Command::Serve(args) => serve::run(*args),
+        Command::Remote(command) => remote::run(*command),
+        Command::Completions(args) => completions::run(args),
     };
     result.unwrap_or_else(|error| {
         match error.downcast::<Problems>() {

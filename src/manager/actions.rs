@@ -55,6 +55,16 @@ pub struct Refused {
     pub reason: String,
 }
 
+impl Done {
+    /// Adds what came of one instance or message.
+    pub fn count<T>(&mut self, id: u64, result: std::result::Result<T, impl ToString>) {
+        match result {
+            Ok(_) => self.changed += 1,
+            Err(why) => self.refused.push(Refused { id, reason: why.to_string() }),
+        }
+    }
+}
+
 impl Action {
     fn command(&self, ids: Vec<InstanceId>) -> Command {
         let target = Target::Instances(ids);

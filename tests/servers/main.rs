@@ -2,6 +2,7 @@
 
 pub mod support;
 
+mod api;
 mod bench;
 mod engine;
 mod faults;

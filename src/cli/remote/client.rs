@@ -1,0 +1,239 @@
+//! Reaches the server's HTTP API.
+
+use super::show::{self, Item};
+use crate::{
+    http::{DEFAULT_ADDRESS, NEXT_HEADER},
+    manager::{Done, Paging},
+};
+use miette::{IntoDiagnostic, Result, bail, miette};
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Serialize;
+use std::{
+    cell::OnceCell,
+    time::{Duration, Instant},
+};
+use ureq::{
+    Agent,
+    http::{HeaderMap, Method, Request},
+    tls::{Certificate, RootCerts, TlsConfig},
+};
+
+/// Past the longest wait that the server makes for a caller.
+const PATIENCE: Duration = Duration::from_secs(300);
+/// How long a request is repeated while the server says that it is overloaded.
+const OVERLOAD_PATIENCE: Duration = Duration::from_secs(60);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Server and output")]
+pub struct Server {
+    /// The server [default: CORRELAY_LISTEN's address, else http://127.0.0.1:7411].
+    #[arg(long, global = true, env = "CORRELAY_SERVER", value_name = "URL", hide_env_values = true)]
+    server: Option<String>,
+    /// The server's token, if it has one. Prefer the variable: other users can read a command line.
+    #[arg(long, global = true, env = "CORRELAY_TOKEN", value_name = "SECRET", hide_env_values = true)]
+    token: Option<String>,
+    /// Prints JSON Lines instead of tables and words.
+    #[arg(long, global = true)]
+    pub json: bool,
+    #[arg(skip)]
+    agent: OnceCell<Agent>,
+}
+
+/// How much of a list is printed.
+#[derive(clap::Args)]
+pub struct Extent {
+    /// The most rows.
+    #[arg(long, value_name = "N", default_value_t = Paging::DEFAULT_LIMIT as u64, value_parser = clap::value_parser!(u64).range(1..))]
+    limit: u64,
+    /// Every row.
+    #[arg(long, conflicts_with = "limit")]
+    all: bool,
+}
+
+/// A path with its query.
+#[derive(Clone)]
+pub struct Route(String);
+
+impl Route {
+    /// Each part is one segment of the path, whatever it holds.
+    pub fn new(parts: &[&str]) -> Self {
+        const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+        Self(parts.iter().map(|part| format!("/{}", utf8_percent_encode(part, ESCAPED))).collect())
+    }
+
+    /// Adds the parameter, unless its value is `None`.
+    pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
+        let pair = serde_urlencoded::to_string([(name, value)]).unwrap_or_default();
+        if !pair.is_empty() {
+            self.0.push(if self.0.contains('?') { '&' } else { '?' });
+            self.0.push_str(&pair);
+        }
+        self
+    }
+}
+
+pub struct Response {
+    headers: HeaderMap,
+    body: Vec<u8>,
+}
+
+impl Response {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok()
+    }
+
+    pub fn parse<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(&self.body)
+            .map_err(|error| miette!("the answer is not that of a Correlay server: {error}"))
+    }
+}
+
+impl Server {
+    pub fn get(&self, route: &Route) -> Result<Response> {
+        self.send(Method::GET, route, "")
+    }
+
+    pub fn post(&self, route: &Route, body: &impl Serialize) -> Result<Response> {
+        self.send(Method::POST, route, &serde_json::to_string(body).into_diagnostic()?)
+    }
+
+    pub fn send(&self, method: Method, route: &Route, body: &str) -> Result<Response> {
+        let (base, began) = (self.base()?, Instant::now());
+        let unreachable = |error: ureq::Error| match error {
+            ureq::Error::Io(cause)
+                if cause.kind() != std::io::ErrorKind::ConnectionRefused && method != Method::GET =>
+            {
+                miette!("{base} did not answer, so this may or may not have taken effect: {cause}")
+            }
+            error => miette!(
+                help = "start `correlay serve`, or name the server with --server",
+                "{base} cannot be reached: {error}"
+            ),
+        };
+        loop {
+            let mut request = Request::builder().method(&method).uri(format!("{base}{}", route.0));
+            if let Some(token) = &self.token {
+                request = request.header("authorization", format!("Bearer {}", token.trim()));
+            }
+            let request = request.header("content-type", "application/json").body(body).into_diagnostic()?;
+            let (head, mut body) =
+                self.agent.get_or_init(|| agent(&base)).run(request).map_err(unreachable)?.into_parts();
+            let body = body.with_config().limit(u64::MAX).read_to_vec().map_err(unreachable)?;
+            let response = Response { headers: head.headers, body };
+            if head.status.is_success() {
+                return Ok(response);
+            }
+            match response.parse::<Item>().map(|failure| (failure.text("code"), failure.lines("error"))) {
+                Ok((code, _)) if code == "overloaded" && began.elapsed() < OVERLOAD_PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(250));
+                }
+                Ok((code, error)) if code == "standby" => bail!(help = "name the owner with --server", "{error}"),
+                Ok((_, error)) if !error.is_empty() => bail!("{error}"),
+                _ => bail!("{base} answered {}, and not as a Correlay server does", head.status),
+            }
+        }
+    }
+
+    /// Prints a list, page by page. Each column is a field of the items.
+    pub fn list(&self, route: &Route, extent: &Extent, columns: &[&str]) -> Result<()> {
+        self.list_after(route, None, extent, columns)
+    }
+
+    pub fn list_after(
+        &self,
+        route: &Route,
+        mut after: Option<String>,
+        extent: &Extent,
+        columns: &[&str],
+    ) -> Result<()> {
+        let (mut left, mut rows) = (if extent.all { u64::MAX } else { extent.limit }, Vec::new());
+        loop {
+            let page =
+                self.get(&route.clone().with("limit", left.min(Paging::MAX_LIMIT as u64)).with("after", &after))?;
+            let items: Vec<Item> = page.parse()?;
+            (left, after) = (left.saturating_sub(items.len() as u64), page.header(NEXT_HEADER).map(String::from));
+            match self.json {
+                true => show::json_lines(&items)?,
+                false => rows.extend(items.iter().map(|item| item.row(columns))),
+            }
+            if after.is_none() || left == 0 {
+                break;
+            }
+        }
+        if !self.json {
+            show::table(columns, rows)?;
+        }
+        if after.is_some() {
+            eprintln!("There are more: raise --limit, or give --all.");
+        }
+        Ok(())
+    }
+
+    /// Prints items that have come at once.
+    pub fn print(&self, items: &[Item], columns: &[&str]) -> Result<()> {
+        match self.json {
+            true => show::json_lines(items),
+            false => show::table(columns, items.iter().map(|item| item.row(columns)).collect()),
+        }
+    }
+
+    /// Repeats an order for many until it has reached all.
+    pub fn order_all(&self, route: &Route, body: &impl Serialize) -> Result<Done> {
+        let (progress, mut all) = (show::progress(None), Done::default());
+        loop {
+            let done: Done = self.post(&route.clone().with("all", true).with("after", all.next), body)?.parse()?;
+            progress.inc((done.changed + done.refused.len()) as u64);
+            all.changed += done.changed;
+            all.refused.extend(done.refused);
+            all.next = done.next;
+            if all.next.is_none() {
+                return Ok(all);
+            }
+        }
+    }
+
+    /// Tells what an order did, and fails if it left any as they were.
+    pub fn report(&self, done: &Done, noun: &str, participle: &str) -> Result<()> {
+        let counted = |count: usize| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+        if self.json {
+            show::json_lines(&[done])?;
+        } else {
+            let refusals = done.refused.iter().map(|refused| format!("{noun} {}: {}", refused.id, refused.reason));
+            show::lines(refusals.chain([format!("{} {participle}", counted(done.changed))]))?;
+        }
+        if !done.refused.is_empty() {
+            bail!("{} refused", counted(done.refused.len()));
+        }
+        Ok(())
+    }
+
+    fn base(&self) -> Result<String> {
+        // Where the server's own settings are at hand, as in its container, they lead to it.
+        let own =
+            || Some(std::env::var("CORRELAY_LISTEN").ok()?.replace("0.0.0.0:", "127.0.0.1:").replace("[::]", "[::1]"));
+        let named = self.server.clone().or_else(own).unwrap_or_else(|| DEFAULT_ADDRESS.into());
+        if named.contains('@') {
+            bail!(help = "give the token in CORRELAY_TOKEN", "the server's URL may not hold a user or a password");
+        }
+        let named = named.trim().trim_end_matches('/');
+        Ok(if named.contains("://") { named.into() } else { format!("http://{named}") })
+    }
+}
+
+#[allow(deprecated, reason = "ring is the provider of all our TLS, since it needs no C build")]
+fn agent(base: &str) -> Agent {
+    let mut config = Agent::config_builder().http_status_as_error(false).max_redirects(0);
+    config = config.timeout_connect(Some(Duration::from_secs(10))).timeout_global(Some(PATIENCE));
+    // A proxy from the environment has a loopback of its own.
+    if ["://127.", "://localhost", "://[::1]"].iter().any(|loopback| base.contains(loopback)) {
+        config = config.proxy(None);
+    }
+    if base.starts_with("https:") {
+        let roots = rustls_native_certs::load_native_certs().certs;
+        let roots: Vec<_> = roots.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+        let tls =
+            TlsConfig::builder().unversioned_rustls_crypto_provider(rustls::crypto::ring::default_provider().into());
+        config = config.tls_config(tls.root_certs(RootCerts::new_with_certs(&roots)).build());
+    }
+    config.build().new_agent()
+}

@@ -1,0 +1,82 @@
+use super::{Desk, MODELS, assert_contains, close};
+use crate::support::{Worker, eventually};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use std::{
+    io::{BufRead, BufReader, Write},
+    net::TcpStream,
+};
+
+#[test]
+fn another_address_than_loopback_needs_a_token() {
+    let mut worker = Worker::spawn([MODELS, "--listen", "0.0.0.0:0"], &[]);
+    assert!(!worker.process.wait().success());
+    assert_contains(&worker.log(), "CORRELAY_TOKEN");
+}
+
+#[test]
+fn with_a_token_all_but_the_probes_need_it() {
+    let desk = Desk::in_a_file(&["--token", "s3cret", "--log", "debug"]);
+    let with = |authorization: &str| desk.send("GET", "/monitor", &[("authorization", authorization)], "").status;
+    for path in ["/monitor", "/metrics", "/openapi.json", "/nowhere"] {
+        desk.ask(path).fails(401, "token");
+    }
+    assert_eq!([desk.ask("/healthz").status, desk.ask("/readyz").status], [200, 200]);
+    assert_eq!([with("Bearer s3cre"), with("Bearer s3cret")], [401, 200]);
+    assert_eq!(with(&format!("Basic {}", BASE64_STANDARD.encode("anyone:s3cret"))), 200);
+    desk.refuses("status", "CORRELAY_TOKEN");
+    desk.says("status --token s3cret", "running");
+    assert!(!desk.worker.log().contains("s3cret"));
+}
+
+#[test]
+fn a_page_from_another_site_cannot_drive_it() {
+    let desk = Desk::in_a_file(&[]);
+    let post = |headers: &[(&str, &str)]| desk.send("POST", "/messages", headers, close(1).to_string()).status;
+    assert_eq!(post(&[("origin", "https://other.example")]), 403);
+    assert_eq!(post(&[("origin", "null")]), 403);
+    assert_eq!(post(&[("sec-fetch-site", "same-site"), ("sec-fetch-dest", "document")]), 403);
+    assert_eq!(post(&[("host", "other.example"), ("origin", "http://other.example")]), 403);
+    assert_eq!(desk.get("/monitor")["received"], 0);
+    assert_eq!(post(&[("origin", &desk.worker.url(""))]), 200);
+    assert_eq!(post(&[("host", "localhost:1")]), 200);
+    let link = [("sec-fetch-site", "cross-site"), ("sec-fetch-dest", "document")];
+    assert_eq!(desk.send("GET", "/monitor", &link, "").status, 200);
+}
+
+#[test]
+fn bodies_past_their_limits_are_refused_and_not_held() {
+    let desk = Desk::in_a_file(&[]);
+    let begin = |length: usize| {
+        let mut stream = TcpStream::connect(desk.worker.url("").trim_start_matches("http://")).unwrap();
+        write!(stream, "POST /messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n").unwrap();
+        stream
+    };
+    let status = |stream: TcpStream| BufReader::new(stream).lines().next().unwrap().unwrap();
+    assert_contains(&status(begin((64 << 20) + 1)), "413");
+
+    // Five of these cannot all be held, so one is refused, perhaps while it is still being written.
+    let nearly_all = vec![b' '; (64 << 20) - 1];
+    let stalled: Vec<_> = (0..5).map(|_| begin(64 << 20)).collect();
+    for mut stream in &stalled {
+        let _ = stream.write_all(&nearly_all);
+        stream.set_nonblocking(true).unwrap();
+    }
+    eventually("one is refused", || {
+        stalled.iter().any(|stream| {
+            let mut head = [0; 12];
+            stream.peek(&mut head).is_ok() && head.ends_with(b"429")
+        })
+    });
+    drop(stalled);
+    eventually("it has room again", || desk.post("/messages", close(1)).status == 200);
+}
+
+#[test]
+fn the_document_defines_all_that_it_refers_to() {
+    let answer = Desk::in_a_file(&[]).ask("/openapi.json");
+    let document = answer.json(200);
+    assert!(document["paths"]["/messages"]["post"]["responses"]["429"].is_object());
+    for reference in answer.text.split("\"$ref\": \"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
+        assert!(document.pointer(reference).is_some(), "{reference}");
+    }
+}

@@ -1,0 +1,5 @@
+process: ticket
+rules:
+  - on: external
+    when: exception.name = "fraud"
+    then: [suspend instance]
