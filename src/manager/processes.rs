@@ -30,6 +30,7 @@ pub struct ProcessView {
     /// The messages that its buffer holds.
     pub buffered: u64,
     /// Running instances by version.
+    #[schema(value_type = BTreeMap<String, u64>)]
     pub running: BTreeMap<u32, u64>,
 }
 
