@@ -41,7 +41,7 @@ impl Manager {
             )));
         }
         let message = Message {
-            id: id.map(Into::into),
+            id: id.filter(|id| !id.is_empty()).map(Into::into),
             traceparent: traceparent.map(Into::into),
             ..Message::new(format_compact!("start.{process}"), variables)
         };

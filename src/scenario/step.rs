@@ -158,7 +158,8 @@ impl<'a> Fields<'a> {
     fn message(&self, name: Text) -> Result<Input, String> {
         let ttl = self.text("ttl")?.map(|ttl| parse_duration(&ttl));
         let mut message = Message {
-            id: self.text("id")?,
+            // An unset shell variable must not make every message a duplicate of the first.
+            id: self.text("id")?.filter(|id| !id.is_empty()),
             key: self.text("key")?,
             ttl: ttl.transpose().map_err(|error| format!("`ttl`: {error}"))?,
             reply_to: self.text("reply_to")?,

@@ -14,6 +14,8 @@ fn a_message_is_answered_with_its_record_in_every_form(desk: Desk) {
     assert_eq!(desk.publish(close(1)), record);
     assert_eq!(column(&desk.publish(json!([close(1), close(2)])), "/outcome"), json!(["duplicate", "delivered"]));
     assert_eq!(desk.publish(json!([])), json!([]));
+    let blank = json!({"message": "Close", "id": "", "payload": {"n": 98}});
+    assert_eq!(column(&desk.publish(json!([blank, blank])), "/outcome"), json!(["buffered", "buffered"]));
 
     let lines = desk.send("POST", "/messages", &[], format!("\u{feff}{}\r\n\r\n{}\r\n", close(3), close(99)));
     assert_eq!(column(&lines.json(200), "/outcome"), json!(["delivered", "buffered"]));
