@@ -22,7 +22,7 @@ fn an_order_is_settled_by_a_row_and_a_file() {
     let worker = Worker::spawn(["examples/sources", "--amqp", &amqp_url(), "--namespace", &namespace()], &environment);
 
     client.batch_execute("INSERT INTO orders (id, total) VALUES (1, 19.90), (2, 1250)").unwrap();
-    let waiting = |order: u32| get(&worker, &format!("/instances?tag=Order+{order}"))[0]["waiting"].take();
+    let waiting = |order: u32| get(&worker, &format!("/instances?tag=Order+{order}"))[0]["waiting"].clone();
     client.batch_execute("UPDATE orders SET status = 'returned' WHERE id = 1").unwrap();
     eventually("order 1 waits for its refund", || waiting(1) == json!(["refunded"]));
     fs::write(drop.join("refunds.csv"), include_bytes!("../../../examples/sources/samples/refunds.csv")).unwrap();

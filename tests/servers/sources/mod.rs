@@ -75,7 +75,7 @@ fn get(worker: &Worker, path: &str) -> Value {
 
 /// The variables of the one instance of `tally.bpmn`.
 fn tally(worker: &Worker) -> Value {
-    get(worker, "/instances?tag=tally")[0]["variables"].take()
+    get(worker, "/instances?tag=tally")[0]["variables"].clone()
 }
 
 #[track_caller]
@@ -93,7 +93,7 @@ fn assert_exactly(worker: &Worker, last: u64) {
 
 /// The first source's status in the monitor.
 fn status(worker: &Worker) -> Value {
-    get(worker, "/monitor")["sources"][0].take()
+    get(worker, "/monitor")["sources"][0].clone()
 }
 
 fn count(client: &mut postgres::Client, from: &str) -> i64 {
