@@ -232,7 +232,7 @@ impl Default for Settings {
             finished_retention: 24 * HOUR,
             retries: 5,
             milestones: Vec::new(),
-            cache_bytes: 48 << 20,
+            cache_bytes: 24 << 20,
             loop_limit: 100_000,
             slice: 10_000,
             seat: Seat::default(),

@@ -109,6 +109,7 @@ impl Partition {
         });
         let inputs = &inputs[..deployment.map_or(inputs.len(), |place| place + 1).min(self.stride)];
         let mut screenings = self.foresee(reader, now, inputs)?;
+        reader.foreseen();
         let mut rehearsals = 0;
         loop {
             let patience = if rehearsals < REHEARSALS { PATIENCE } else { Patience::Endless };

@@ -7,11 +7,13 @@ pub mod file;
 mod location;
 mod memory;
 mod ordered;
+mod overlay;
 pub mod redis;
 
 pub use data::*;
 pub use location::{Location, Roll};
 pub use memory::{Contents, Memory};
+pub use overlay::Overlay;
 
 use std::time::Duration;
 use uuid::Uuid;
@@ -50,6 +52,9 @@ type Visit<'a> = &'a mut dyn FnMut(Writes) -> Result<(), Fault>;
 pub trait Reader: Send {
     /// Answers all of `reads` in one round trip.
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault>;
+
+    /// A hint that a batch has read all that it could foresee, and will now compute for a while.
+    fn foreseen(&mut self) {}
 
     /// Ordered by name.
     fn counters(&mut self, group: Counters) -> Result<Vec<(crate::feel::Text, i64)>, Fault>;

@@ -3,7 +3,7 @@
 use super::{Setback, Term};
 use crate::{
     Millis,
-    partition::{Batch, Reply},
+    partition::{Batch, Catalog, Partition, Reply},
     runtime::{
         Checkpoint, Role,
         handle::Note,
@@ -29,6 +29,9 @@ const REST_AFTER_PANIC: Millis = 5000;
 #[derive(Default)]
 pub(super) struct Staged {
     writes: Writes,
+    /// It may have landed already.
+    was_sent: bool,
+    catalog: Option<Arc<Catalog>>,
     parcel: Option<Packed>,
     callers: Vec<Caller>,
     /// The reply to the deployment that begins the term.
@@ -41,7 +44,8 @@ impl Term {
     /// Applies pending inputs, and makes the next commit of what they did. After a panic there may be none.
     pub(super) fn stage(&mut self, parts: &mut Parts, now: Millis) -> Result<(), Setback> {
         let Some(Batch { replies, writes, outgoing, .. }) = self.apply(parts, now)? else { return Ok(()) };
-        let mut staged = Staged { writes, ..Staged::default() };
+        let mut staged =
+            Staged { writes, catalog: self.partition.as_ref().map(Partition::catalog), ..Staged::default() };
         self.pending.consume(replies, |origin, reply| match origin {
             Origin::Delivery(receipt, received) => {
                 if let Some(link) = &mut self.link {
@@ -88,6 +92,9 @@ impl Term {
     }
 
     fn apply(&mut self, parts: &mut Parts, now: Millis) -> Result<Option<Batch>, Setback> {
+        if self.ahead.is_some() {
+            return Ok(self.ahead.take());
+        }
         let Some(mut partition) = self.partition.take() else { return Ok(None) };
         // Work that is under way runs alone while a panic is traced, so that no input is blamed for it.
         let was_busy = partition.is_busy();
@@ -127,8 +134,12 @@ impl Term {
         let is_needed = !(records.is_empty() && indexes.is_empty() && counts.is_empty() && journal.is_empty());
         // A caller's answer has to hold for the store as it is, which only a commit shows.
         if is_needed || !staged.callers.is_empty() {
-            if let Err(fault) = parts.store.commit(&self.owner, self.committed + 1, &staged.writes) {
-                self.staged = Some(staged);
+            let sent = match !staged.was_sent && self.gathers_next(parts, &staged.writes) {
+                true => self.commit_overlapped(parts, &staged.writes),
+                false => parts.store.commit(&self.owner, self.committed + 1, &staged.writes),
+            };
+            if let Err(fault) = sent {
+                self.staged = Some(Staged { was_sent: true, ..staged });
                 if let Fault::Full(_) = fault {
                     self.renew(parts, parts.host.steady())?;
                 }
@@ -145,8 +156,8 @@ impl Term {
             }
         }
         let started = staged.started.map(log_deployment).transpose()?.is_some();
-        if started || self.catalog.is_some() {
-            self.share_catalog(parts);
+        if let Some(catalog) = staged.catalog.filter(|_| started || self.catalog.is_some()) {
+            self.share_catalog(parts, catalog);
         }
         let (mut status, now) = (parts.handle.lock_status(), Instant::now());
         if started {
@@ -166,8 +177,7 @@ impl Term {
         Ok(())
     }
 
-    fn share_catalog(&mut self, parts: &Parts) {
-        let Some(catalog) = self.partition.as_ref().map(|partition| partition.catalog()) else { return };
+    fn share_catalog(&mut self, parts: &Parts, catalog: Arc<Catalog>) {
         if self.catalog.as_ref().is_none_or(|known| !Arc::ptr_eq(known, &catalog)) {
             self.catalog = Some(catalog);
             parts.handle.set_catalog(self.catalog.clone());

@@ -93,6 +93,9 @@ impl Term {
     fn drop_link(&mut self, parts: &Parts) {
         self.link = None;
         self.pending.drop_session();
+        if self.ahead.take().is_some() {
+            self.partition = None;
+        }
         self.outbox.rewind();
         let mut status = parts.handle.lock_status();
         status.connected = status.connected.and(Some(false));

@@ -2,6 +2,7 @@
 
 mod commit;
 mod intake;
+mod overlap;
 
 use super::{
     Next,
@@ -14,7 +15,7 @@ use super::{
 };
 use crate::{
     Millis,
-    partition::{Catalog, Command, Input, Partition},
+    partition::{Batch, Catalog, Command, Input, Partition},
     store::{Fault, Owner},
 };
 use commit::Staged;
@@ -52,6 +53,10 @@ pub(super) struct Term {
     /// The store's id, if it is new and still to be written.
     new_origin: Option<Uuid>,
     pending: Pending,
+    /// `pending` was filled before the last commit, so more may have come.
+    may_take_more: bool,
+    /// What the front of `pending` did, if it was applied during the last commit. The partition includes it.
+    ahead: Option<Batch>,
     /// A commit that has not been answered. Nothing else happens until it is.
     staged: Option<Staged>,
     outbox: Outbox,
@@ -79,6 +84,8 @@ impl Term {
             catalog: None,
             new_origin: origin.is_none().then_some(owner.id),
             pending,
+            may_take_more: false,
+            ahead: None,
             staged: None,
             outbox: Outbox::new(origin.unwrap_or(owner.id)),
             sweep_at: None,
@@ -104,7 +111,8 @@ impl Term {
             }
             if self.catalog.is_some() {
                 self.tend_link(parts, now)?;
-                if self.pending.is_empty() {
+                let has_room = std::mem::take(&mut self.may_take_more) || self.pending.is_empty();
+                if has_room && self.ahead.is_none() {
                     self.take_inputs(parts, now);
                 }
             }
@@ -135,6 +143,7 @@ impl Term {
 
     fn has_work(&self, now: Millis) -> bool {
         !self.pending.is_empty()
+            || self.ahead.is_some()
             || self.partition.as_ref().is_some_and(Partition::is_busy)
             || self.link.as_ref().is_some_and(Link::has_changed)
             || self.sweep_at.is_some_and(|at| at <= now)

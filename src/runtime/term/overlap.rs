@@ -1,0 +1,126 @@
+//! Under load, the next batch is applied while the store takes the commit of this one.
+//!
+//! The next batch first makes the reads that it can foresee, through an overlay of the commit, since the store could
+//! not answer them while it commits. Then the commit goes out on a thread of its own. Any later read waits for it, so
+//! the store sees its calls in one order, whatever the timing. The batch counts only if the commit succeeds.
+
+use super::Term;
+use crate::{
+    feel::Text,
+    partition::Batch,
+    runtime::writer::Parts,
+    store::{Counters, Fault, Found, JournalEntry, Overlay, Owner, Reader, Reads, Store, Writes},
+};
+use std::{
+    mem,
+    panic::{AssertUnwindSafe, catch_unwind},
+    thread::{self, Scope, ScopedJoinHandle},
+};
+
+/// Overlapping delays the acks and answers of a commit, so both batches must be at least this part of a full one.
+const LEAST_SHARE: usize = 8;
+
+impl Term {
+    /// Takes the next inputs if `writes` is large, and tells whether there is enough to do meanwhile.
+    pub(super) fn gathers_next(&mut self, parts: &mut Parts, writes: &Writes) -> bool {
+        let least = parts.config.batch.div_ceil(LEAST_SHARE);
+        let is_steady = self.catalog.is_some() && !self.paused && !self.pending.is_tracing_panic();
+        if !is_steady || writes.records.len() < least {
+            return false;
+        }
+        if self.pending.is_empty() {
+            self.take_inputs(parts, parts.host.steady());
+            self.may_take_more = true;
+        }
+        self.partition.as_ref().is_some_and(|partition| partition.is_busy() || self.pending.next(least).len() == least)
+    }
+
+    /// Commits `writes`, and leaves the next batch in `self.ahead`. If that one fails or panics it is only dropped:
+    /// the next step applies it again, alone, and deals with what happens then.
+    pub(super) fn commit_overlapped(&mut self, parts: &mut Parts, writes: &Writes) -> Result<(), Fault> {
+        let (owner, number, now) = (&self.owner, self.committed + 1, parts.host.now());
+        let (partition, inputs) = (self.partition.take(), self.pending.next(2 * parts.config.batch));
+        let (applied, committed) = thread::scope(|scope| {
+            let progress = Progress::Unsent(&mut *parts.store, Overlay::of(writes));
+            let mut store = Committing { scope, owner, number, writes, progress };
+            let applied = partition.and_then(|mut partition| {
+                let batch: Batch =
+                    catch_unwind(AssertUnwindSafe(|| partition.apply(&mut store, now, inputs))).ok()?.ok()?;
+                Some((partition, batch))
+            });
+            (applied, store.landed().map(drop))
+        });
+        (self.partition, self.ahead) = applied.filter(|_| committed.is_ok()).unzip();
+        committed
+    }
+}
+
+/// The store, while a commit is on its way to it.
+struct Committing<'scope, 'env> {
+    scope: &'scope Scope<'scope, 'env>,
+    owner: &'env Owner,
+    number: u64,
+    writes: &'env Writes,
+    progress: Progress<'scope, 'env>,
+}
+
+enum Progress<'scope, 'env> {
+    Unsent(&'env mut dyn Store, Overlay<'env>),
+    Sent(ScopedJoinHandle<'scope, Result<&'env mut dyn Store, Fault>>),
+    Over(Result<&'env mut dyn Store, Fault>),
+}
+
+impl<'scope, 'env> Committing<'scope, 'env> {
+    fn advance(&mut self, step: impl FnOnce(Progress<'scope, 'env>) -> Progress<'scope, 'env>) {
+        self.progress = step(mem::replace(&mut self.progress, Progress::Over(Err(bug()))));
+    }
+
+    /// Waits for the commit.
+    fn landed(&mut self) -> Result<&mut dyn Store, Fault> {
+        self.foreseen();
+        self.advance(|progress| match progress {
+            Progress::Sent(thread) => Progress::Over(thread.join().unwrap_or_else(|_| Err(bug()))),
+            other => other,
+        });
+        match &mut self.progress {
+            Progress::Over(Ok(store)) => Ok(*store),
+            Progress::Over(Err(fault)) => Err(fault.clone()),
+            _ => Err(bug()),
+        }
+    }
+}
+
+fn bug() -> Fault {
+    Fault::Unusable("committing hit a bug in Correlay".into())
+}
+
+impl Reader for Committing<'_, '_> {
+    fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
+        match &mut self.progress {
+            Progress::Unsent(store, overlay) => overlay.read(*store, reads),
+            _ => self.landed()?.read(reads),
+        }
+    }
+
+    fn foreseen(&mut self) {
+        let Self { scope, owner, number, writes, .. } = *self;
+        self.advance(|progress| {
+            let Progress::Unsent(store, _) = progress else { return progress };
+            let commit = move || store.commit(owner, number, writes).map(|()| store);
+            let spawned = thread::Builder::new().name("commit".into()).spawn_scoped(scope, commit);
+            spawned.map_or_else(|error| Progress::Over(Err(Fault::Unreachable(error.to_string()))), Progress::Sent)
+        });
+    }
+
+    fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {
+        self.landed()?.counters(group)
+    }
+
+    fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault> {
+        self.landed()?.journal(from, limit)
+    }
+
+    fn owner(&mut self) -> Result<Option<Owner>, Fault> {
+        self.landed()?.owner()
+    }
+}
