@@ -37,15 +37,17 @@ pub enum Role {
     Stopped,
 }
 
+const BOUND_COUNT: usize = 12;
+
 #[derive(Debug, Clone, Default)]
 pub struct Histogram {
     /// For each of [`Self::BOUNDS`], the samples within it and past the one before; then those past all.
-    pub counts: [u64; Self::BOUNDS.len() + 1],
+    pub counts: [u64; BOUND_COUNT + 1],
     pub sum: Duration,
 }
 
 impl Histogram {
-    pub const BOUNDS: [Duration; 12] = {
+    pub const BOUNDS: [Duration; BOUND_COUNT] = {
         const fn ms(millis: u64) -> Duration {
             Duration::from_millis(millis)
         }
