@@ -67,7 +67,9 @@ fn a_seed_plays_the_same_each_time() {
 #[test]
 fn every_planted_fault_is_caught() {
     for planted in Planted::ALL {
-        let caught = (0..2000).find_map(|seed| Some((seed, run(seed, Some(planted), false).err()?)));
+        // A damaged store may trip an assertion first. Only the simulation's own verdict counts.
+        let verdict = |seed| std::panic::catch_unwind(|| run(seed, Some(planted), false)).ok()?.err();
+        let caught = (0..2000).find_map(|seed| Some((seed, verdict(seed)?)));
         let (seed, error) = caught.unwrap_or_else(|| panic!("{planted:?} went unnoticed"));
         assert!(run(seed, None, false).is_ok(), "seed {seed} fails with nothing planted");
         println!("{planted:?}: seed {seed}: {error:.150}");
