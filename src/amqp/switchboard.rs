@@ -5,6 +5,7 @@ use super::{
     connection::Connection,
     encode::{MOST_BODY_BYTES, Publication},
     publisher::send_all,
+    topology::inspect,
 };
 use futures_util::{StreamExt, future::BoxFuture};
 use lapin::{
@@ -90,6 +91,16 @@ impl Switchboard {
             Ok(Ok(body)) => Ok(body),
             _ => Err(CallError::Unanswered),
         }
+    }
+
+    /// How many messages wait for one of several partitions, if the broker tells.
+    pub async fn backlog(&self, partition: u32) -> Option<u64> {
+        let (names, channel) = (&self.0.names, lock(&self.0.channel).clone()?);
+        let mut backlog = 0;
+        for queue in (partition == 0).then(|| names.inbox.clone()).into_iter().chain([names.inbox_of(partition)]) {
+            backlog += u64::from(inspect(&channel, queue.as_str()).await.ok()?.message_count());
+        }
+        Some(backlog)
     }
 
     async fn converse(

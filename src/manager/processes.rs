@@ -94,15 +94,15 @@ impl Manager {
             return Err(Error::Invalid("there is no model or rule file to deploy".into()));
         }
         // The first partition decides, and tells the others. They are asked too, so that all know before we answer.
-        let mut report = None;
+        let mut report = Vec::new();
         for shard in &self.0.shards {
             match shard.order(Command::Deploy { files: files.clone(), at_start: false })? {
-                Reply::Deployed(deployed) => report = report.or(Some(deployed)),
+                Reply::Deployed(deployed) => report.extend(deployed),
                 Reply::Refused(problems) => return Err(Error::Invalid(problems)),
                 other => return Err(Error::unexpected(other)),
             }
         }
-        Ok(report.unwrap_or_default())
+        Ok(report)
     }
 
     pub(super) fn process_views(

@@ -1,6 +1,6 @@
 //! Deployments. The leading partition decides on them, and the others copy its catalog, so all number versions alike.
 
-use super::{Catalog, Deployed, Reply, Turn, hop::Cargo};
+use super::{Catalog, Reply, Turn, hop::Cargo};
 use crate::{
     engine::Version,
     files::SourceFile,
@@ -62,12 +62,7 @@ impl Turn<'_> {
         }
         if !self.state.totals.seat.leads() {
             self.follow_leader();
-            let deployed = |version: &Arc<Version>| Deployed {
-                process: version.process.id.clone(),
-                version: version.number,
-                is_new: false,
-            };
-            return Reply::Deployed(self.catalog.versions.each_newest().map(deployed).collect());
+            return Reply::Deployed(Vec::new());
         }
         let (catalog, report) = match self.catalog.deploy(files, at_start) {
             Ok(deployed) => deployed,

@@ -129,7 +129,7 @@ pub enum Reply {
     Forwarded {
         partition: u32,
     },
-    /// Every process of the files, and whether this made a new version.
+    /// Every process of the files, and whether this made a new version. Only the leading partition lists them.
     Deployed(Vec<Deployed>),
     /// How many instances or messages a command changed, and why it left the others.
     Done {

@@ -6,6 +6,7 @@ mod broker;
 mod clients;
 mod faults;
 mod oracle;
+mod partitions;
 mod store;
 mod workload;
 mod world;
@@ -23,14 +24,18 @@ fn run(seed: u64, planted: Option<Planted>, traced: bool) -> Result<Seen, String
     oracle::judge(&simulation.world())
 }
 
-#[test]
-fn whatever_fails_the_result_is_that_of_a_run_with_no_fault() {
-    let chosen = std::env::var("CORRELAY_SEEDS").unwrap_or("0..300".into());
+fn seeds(default: &str) -> std::ops::Range<u64> {
+    let chosen = std::env::var("CORRELAY_SEEDS").unwrap_or(default.into());
     let number = |text: &str| text.parse::<u64>().expect("CORRELAY_SEEDS is a seed, or a range such as 0..1000");
-    let seeds = match chosen.split_once("..") {
+    match chosen.split_once("..") {
         Some((first, end)) => number(first)..number(end),
         None => number(&chosen)..number(&chosen) + 1,
-    };
+    }
+}
+
+#[test]
+fn whatever_fails_the_result_is_that_of_a_run_with_no_fault() {
+    let seeds = seeds("0..300");
     let count = seeds.end - seeds.start;
     let mut seen = Seen::new();
     for seed in seeds {

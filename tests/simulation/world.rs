@@ -111,10 +111,22 @@ impl Simulation {
         while !self.world().is_over() {
             self.advance(Millis::MAX);
         }
-        // The writers hold the world, and lock it when they are dropped.
+        self.end();
+        self.world().violation.take().map_or(Ok(()), Err)
+    }
+
+    /// For a world that is one of several, and may wait long for the others.
+    pub fn make_a_move(&self) -> Result<(), String> {
+        let now = self.world().steady;
+        self.world().active_at = now;
+        self.advance(now + CALM);
+        self.world().violation.take().map_or(Ok(()), Err)
+    }
+
+    /// The writers hold the world, and lock it when they are dropped.
+    pub fn end(&self) {
         let workers = self.world().workers.iter_mut().map(|worker| worker.writer.take()).collect::<Vec<_>>();
         drop(workers);
-        self.world().violation.take().map_or(Ok(()), Err)
     }
 
     /// Comes before each call that `worker` makes to the store or the broker. Gives the world, unless the worker is

@@ -19,6 +19,7 @@ use tracing::{info, warn};
 use uuid::Uuid;
 
 const BEAT: Duration = Duration::from_millis(250);
+const BACKLOG_INTERVAL: Duration = Duration::from_secs(2);
 
 /// The workers that share the partitions, oldest first.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -52,6 +53,9 @@ impl Crew {
         let switchboard = broker.map(|(address, names)| Switchboard::new(address, names, worker));
         let most_workers = if switchboard.is_some() { usize::MAX } else { 1 };
         handles.iter().for_each(|handle| handle.set_wanted(false));
+        if let Some(switchboard) = &switchboard {
+            tokio::spawn(count_backlogs(handles.to_vec(), switchboard.clone()));
+        }
         Relay::install(handles, worker, shares.subscribe(), switchboard);
         Ok(Self { worker, handles: handles.to_vec(), roll, shares, most_workers, is_founded: false })
     }
@@ -94,5 +98,17 @@ impl Crew {
             self.shares.send_replace(shares);
         }
         Ok(())
+    }
+}
+
+/// A writer counts its own backlog. This counts those of the others' partitions, so that each worker can tell the whole.
+async fn count_backlogs(handles: Vec<Handle>, switchboard: Switchboard) {
+    loop {
+        for (partition, handle) in (0..).zip(&handles).filter(|(_, handle)| handle.term().is_none()) {
+            if let Some(backlog) = switchboard.backlog(partition).await {
+                handle.lock_status().backlog = backlog;
+            }
+        }
+        tokio::time::sleep(BACKLOG_INTERVAL).await;
     }
 }

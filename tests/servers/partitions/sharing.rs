@@ -48,6 +48,9 @@ fn any_worker_takes_messages_commands_and_deployments_for_every_partition() {
 
     // Pausing leaves the inboxes alone, so the order to resume cannot go by them.
     post(&workers[1], "/intake/pause", json!({}));
+    eventually("the inbox is left alone", || !system.amqp.is_consumed(&system.name("inbox.1")));
+    system.amqp.publish(&system.name("in.1"), "Typo", "{}", BasicProperties::default());
+    workers.iter().for_each(|worker| await_monitor(worker, "/backlog", 1));
     post(&workers[1], "/intake/resume", json!({}));
 
     // A worker deploys its own files although it does not lead.

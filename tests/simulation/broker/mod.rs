@@ -13,12 +13,14 @@ use correlay::{
     Millis,
     amqp::{BrokerFault, Delivered, Delivery, Event, Parcel},
     message::Outgoing,
+    partition,
 };
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
     ops::Range,
     time::Instant,
 };
+use xxhash_rust::xxh3::xxh3_64;
 
 /// How long the broker takes to give up on a silent client.
 const HEARTBEATS: Range<Millis> = 11_000..15_000;
@@ -57,6 +59,7 @@ struct Entry {
 enum Item {
     Letter(Letter),
     Marker(Option<Millis>),
+    Pack(bytes::Bytes),
 }
 
 /// What a client has sent, and the broker has not acted on yet.
@@ -90,6 +93,10 @@ struct Connection {
 impl Queue {
     pub fn publish(&mut self, letter: Letter) {
         self.push(Item::Letter(letter));
+    }
+
+    pub fn publish_pack(&mut self, pack: bytes::Bytes) {
+        self.push(Item::Pack(pack));
     }
 
     fn push(&mut self, item: Item) {
@@ -167,6 +174,7 @@ impl Rabbit {
                 let redelivered = std::mem::replace(&mut entry.was_delivered, true);
                 let (fingerprint, content) = match &entry.item {
                     Item::Marker(until) => (0, Delivered::Marker(*until)),
+                    Item::Pack(pack) => (xxh3_64(pack), Delivered::Pack(partition::unpack(pack).unwrap())),
                     Item::Letter(letter) => {
                         self.redelivered.extend(redelivered.then_some(letter.serial));
                         (letter.fingerprint, Delivered::Input(letter.delivered(redelivered)))
