@@ -3,6 +3,7 @@
 pub mod amqp;
 pub mod bench;
 pub mod cli;
+pub mod console;
 pub mod correlate;
 pub mod draw;
 pub mod engine;

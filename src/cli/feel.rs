@@ -2,9 +2,12 @@
 
 use std::{io::Write, process::ExitCode};
 
-use miette::{IntoDiagnostic, LabeledSpan, MietteDiagnostic, NamedSource, Report, bail};
+use miette::{IntoDiagnostic, LabeledSpan, MietteDiagnostic, NamedSource, Report};
 
-use crate::feel::{Env, Expression, Json, Options, Text, Value};
+use crate::{
+    feel::{Env, Json},
+    inspect::{self, Evaluation, Mistake, Typed},
+};
 
 /// Evaluate a FEEL expression
 #[derive(clap::Args)]
@@ -22,44 +25,31 @@ pub struct Args {
 
 pub fn run(args: Args) -> miette::Result<ExitCode> {
     let env = Env { now: jiff::Timestamp::now().as_millisecond(), seed: uuid::Uuid::new_v4().as_u64_pair().1 };
-    let scope = args.with.map_or(Ok(Value::Null), |context| read_context(context, env))?;
-    let names: Vec<Text> = scope.entries().into_iter().flatten().map(|(name, _)| name).collect();
-    let expression = compile("EXPR", &args.expression, &names)?;
-    if !compile("EXPR", &args.expression, &[]).is_ok_and(|alone| alone.reads() == expression.reads()) {
+    let context = args.with.as_deref().map(|text| Typed { origin: "--with", text });
+    let Evaluation { value, why_null, needs_backticks } =
+        inspect::evaluate(Typed { origin: "EXPR", text: &args.expression }, context, env).map_err(report)?;
+    if needs_backticks {
         eprintln!("note: in a model, write a name with a sign or a keyword in backticks");
     }
-    let value = expression.evaluate(&scope, env).into_diagnostic()?;
     let shown = if args.json { Json::from_value(&value).to_string() } else { value.to_string() };
     writeln!(std::io::stdout(), "{shown}").into_diagnostic()?;
-    if value.is_null() {
-        eprintln!("{}", expression.explain(&scope, env).1.unwrap_or_default());
+    if let Some(reason) = why_null {
+        eprintln!("{reason}");
     }
     Ok(ExitCode::SUCCESS)
 }
 
-fn read_context(text: String, env: Env) -> miette::Result<Value> {
-    let value = match Json::parse(text.clone().into()) {
-        Ok(json) => json.value(),
-        Err(error) if error.is_limit() => bail!("--with: {error}"),
-        Err(_) => compile("--with", &text, &[])?.evaluate(&(), Env { seed: !env.seed, ..env }).into_diagnostic()?,
+fn report(mistake: Mistake) -> Report {
+    let (Typed { origin, text }, error) = match mistake {
+        Mistake::Syntax(typed, error) => (typed, error),
+        Mistake::Other(problem) => return Report::msg(problem),
     };
-    match value {
-        Value::Context(_) => Ok(value),
-        other => bail!("--with needs a JSON object or a FEEL context, not {}", other.describe()),
-    }
-}
-
-/// Accepts a leading `=`, so that an expression can be pasted from a model.
-fn compile(origin: &str, text: &str, known_names: &[Text]) -> miette::Result<Expression> {
-    let source = text.trim_start().strip_prefix('=').unwrap_or(text);
-    Expression::compile(source, &Options { known_names, tag_mode: false }).map_err(|error| {
-        let mut diagnostic = MietteDiagnostic::new(error.message);
-        diagnostic.help = error.help;
-        // A line of many kilobytes would bury the message, so only the text around the place is shown.
-        const MARGIN: usize = 400;
-        let from = source.floor_char_boundary(error.span.start.saturating_sub(MARGIN));
-        let shown = &source[from..source.floor_char_boundary(error.span.start + MARGIN)];
-        let label = LabeledSpan::at(error.span.start - from..(error.span.end - from).min(shown.len()), "here");
-        Report::new(diagnostic.with_label(label)).with_source_code(NamedSource::new(origin, format!("{shown} ")))
-    })
+    let mut diagnostic = MietteDiagnostic::new(error.message);
+    diagnostic.help = error.help;
+    // A line of many kilobytes would bury the message, so only the text around the place is shown.
+    const MARGIN: usize = 400;
+    let from = text.floor_char_boundary(error.span.start.saturating_sub(MARGIN));
+    let shown = &text[from..text.floor_char_boundary(error.span.start + MARGIN)];
+    let label = LabeledSpan::at(error.span.start - from..(error.span.end - from).min(shown.len()), "here");
+    Report::new(diagnostic.with_label(label)).with_source_code(NamedSource::new(origin, format!("{shown} ")))
 }

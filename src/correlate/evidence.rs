@@ -88,7 +88,7 @@ pub struct Check {
 }
 
 impl Check {
-    pub(super) fn run(filter: &Expression, scope: &dyn Scope, env: Env) -> Self {
+    pub fn run(filter: &Expression, scope: &dyn Scope, env: Env) -> Self {
         let gave = filter.evaluate(scope, env).ok().and_then(|value| value.as_bool());
         let because = gave.is_none().then(|| why_not(filter, scope, env, "true or false"));
         Self { gave, on: values_read(filter, scope), because }

@@ -48,6 +48,14 @@ pub fn unfile(state: &mut State, instance: InstanceId, wait: u64, filed: &Filed)
     }
 }
 
+/// The oldest instances that wait at this event with this correlation key, if its index is by the key alone.
+pub fn keyed(state: &mut State, listener: &Listener, key: &Text, limit: usize) -> Vec<InstanceId> {
+    let Some(name) = listener.name.as_ref().filter(|_| listener.plan.by == By::Key) else { return Vec::new() };
+    let addresses = listener.tag_addresses(name, std::slice::from_ref(key)).into_iter();
+    let entries = addresses.flat_map(|address| state.store.entries(&names::waits(listener.own(address)), None, limit));
+    entries.map(|entry| entry.1).collect()
+}
+
 /// Whether a message with these tags is meant for this wait. An index only suggests so.
 pub(super) fn is_addressed(listener: &Listener, instance: &Instance, wait: &Wait, name: &str, tags: &[Text]) -> bool {
     let has_tag = match listener.plan.by {
@@ -59,7 +67,7 @@ pub(super) fn is_addressed(listener: &Listener, instance: &Instance, wait: &Wait
 }
 
 /// What Filter 3 sees: a bare name is a variable, and never a field of the payload.
-fn scope<'a>(instance: &'a Instance, wait: &'a Wait, message: &'a Message) -> impl Scope + 'a {
+pub fn scope<'a>(instance: &'a Instance, wait: &'a Wait, message: &'a Message) -> impl Scope + 'a {
     move |name: &str| message.reserved(name).or_else(|| instance.variable(wait.scope, name))
 }
 

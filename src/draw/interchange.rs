@@ -46,7 +46,9 @@ fn read<'a>(plane: Node<'a>, nodes: &Nodes<'a>) -> Sheet<'a> {
             let label = stands_outside.then(|| label_at((area.centre().0, area.bottom() + 5.0))).flatten();
             let is_expanded = xml::value(place, "isExpanded") == Some("true")
                 && matches!(name, "subProcess" | "transaction" | "adHocSubProcess" | "callActivity");
-            sheet.shapes.push(Shape { node, area, caption, label, is_expanded });
+            let is_upright =
+                xml::value(place, "isHorizontal").map_or(area.height > 2.0 * area.width, |given| given == "false");
+            sheet.shapes.push(Shape { node, area, caption, label, is_expanded, is_upright });
         } else {
             let waypoints = place.children().filter(|child| child.has_tag_name("waypoint"));
             let points: Vec<_> =

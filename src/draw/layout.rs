@@ -112,7 +112,7 @@ impl<'a> Planner<'_, 'a> {
             _ => label = None,
         }
         let is_expanded = matches!(element.kind, Kind::SubProcess { .. });
-        Some(Shape { node: self.nodes.get(&element.id)?, area, caption, label, is_expanded })
+        Some(Shape { node: self.nodes.get(&element.id)?, area, caption, label, is_expanded, is_upright: false })
     }
 
     /// The flows and compensation associations between these members of a scope.

@@ -23,15 +23,15 @@ use maud::{Markup, PreEscaped, html};
 use sheet::{Area, Sheet};
 use std::collections::BTreeMap;
 
-/// The rules that each drawing embeds. A page whose security policy forbids inline style serves them itself.
+/// The rules that an SVG file embeds, and that a page has to serve.
 pub const STYLE: &str = include_str!("diagram.css");
 
 const MARGIN: f64 = 24.0;
 const HEADING: f64 = 36.0;
 
-/// A process's SVG, which may be a file of its own or part of a page.
+/// A process as an SVG file.
 pub fn svg(process: &Process, overlay: &Overlay) -> String {
-    Drawing::of(process).svg(overlay)
+    Drawing::of(process).paint(overlay, Some(STYLE)).into_string()
 }
 
 /// A process, laid out and painted once, for any number of overlays.
@@ -84,19 +84,27 @@ impl Drawing {
         self.height = (top + extent.height + MARGIN).ceil();
     }
 
-    pub fn svg(&self, overlay: &Overlay) -> String {
+    /// For a page that has [`STYLE`] in its stylesheet.
+    pub fn markup(&self, overlay: &Overlay) -> Markup {
+        self.paint(overlay, None)
+    }
+
+    pub fn width(&self) -> f64 {
+        self.width
+    }
+
+    fn paint(&self, overlay: &Overlay, style: Option<&str>) -> Markup {
         let (width, height) = (self.width, self.height);
         // The attributes give the light colours to viewers that know no CSS variables.
         html! {
             svg.diagram xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (width) " " (height) } width=(width) height=(height)
                 role="img" aria-label=(self.title) color="#22262e" fill="#fff" stroke="currentColor" stroke-width="1.5"
                 stroke-linejoin="round" stroke-linecap="round" font-family="Arial, Helvetica, sans-serif" font-size="11" {
-                style { (PreEscaped(STYLE)) }
+                @if let Some(style) = style { style { (PreEscaped(style)) } }
                 rect width=(width) height=(height) stroke="none" {}
                 (self.picture)
                 (overlay.paint(&self.places))
             }
         }
-        .into_string()
     }
 }

@@ -14,14 +14,22 @@ pub struct Overlay {
     pub waiting: BTreeMap<Text, u64>,
     pub on_hold: BTreeMap<Text, u64>,
     pub tokens: BTreeSet<Text>,
+    pub completed: BTreeSet<Text>,
 }
 
 impl Overlay {
     pub(super) fn paint(&self, places: &BTreeMap<Text, Area>) -> Markup {
         let placed = |(id, &count): (&Text, &u64)| Some((id.clone(), count, *places.get(id).filter(|_| count > 0)?));
         html! {
+            @for (id, area) in self.completed.iter().filter_map(|id| Some((id, places.get(id)?))) {
+                g.completed data-completed=(id) color="#14804a" transform={ "translate(" (round(area.x + 3.0)) " " (round(area.y + 1.0)) ")" } {
+                    title { "Completed" }
+                    circle.paper-line r="7.5" fill="currentColor" stroke="#fff" {}
+                    path.paper-line d="M-3.2 0.2l2.2 2.3l4.2 -4.8" fill="none" stroke="#fff" stroke-width="1.8" {}
+                }
+            }
             @for (id, area) in self.tokens.iter().filter_map(|id| Some((id, places.get(id)?))) {
-                g.token data-token=(id) color="#14804a" {
+                g.token.on-hold[self.on_hold.get(id).is_some_and(|count| *count > 0)] data-token=(id) color="#1d5fd1" {
                     title { "A token is here" }
                     rect x=(round(area.x - 5.0)) y=(round(area.y - 5.0)) width=(round(area.width + 10.0)) height=(round(area.height + 10.0))
                         rx=(if area.width < 45.0 { 23 } else { 14 }) fill="none" stroke="currentColor" stroke-width="2.5" {}

@@ -143,9 +143,21 @@ fn in_layers(blocks: &[Block], links: &mut [Link]) -> Option<Vec<Point>> {
         link.line.points = points;
         if let (Some(label), Some(anchor)) = (&mut link.line.label, route.label_anchor) {
             label.area.shift(anchor.x, anchor.y - label.area.height / 2.0);
+            lift_off(&mut label.area, &link.line.points);
         }
     }
     Some(centres)
+}
+
+/// The layout centres a label on its line, which would strike it through.
+fn lift_off(label: &mut Area, points: &[Point]) {
+    let (x, y) = label.centre();
+    let runs_through = |from: Point, to: Point| {
+        (from.1 - to.1).abs() < 0.5 && (from.1 - y).abs() < label.height / 2.0 && (from.0 - x) * (to.0 - x) <= 0.0
+    };
+    if let Some(segment) = points.windows(2).find(|segment| runs_through(segment[0], segment[1])) {
+        label.y = segment[0].1 - label.height - 2.0;
+    }
 }
 
 /// For each block, how many boundary events lie on the way to it, and the last of them. Each count gets a lane, so

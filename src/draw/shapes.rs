@@ -118,8 +118,7 @@ fn heading(shape: &Shape) -> Markup {
 /// A pool or a lane, with its name along its start.
 fn band(shape: &Shape) -> Markup {
     let area = shape.area;
-    let is_upright = area.height > 2.0 * area.width;
-    let (centre, length, angle, edge) = match is_upright {
+    let (centre, length, angle, edge) = match shape.is_upright {
         true => (
             (area.centre().0, area.y + STRIP / 2.0),
             area.width,

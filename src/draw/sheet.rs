@@ -55,6 +55,8 @@ pub struct Shape<'a> {
     pub label: Option<Label>,
     /// Whether a sub-process shows what it holds.
     pub is_expanded: bool,
+    /// Whether a pool or a lane runs from top to bottom.
+    pub is_upright: bool,
 }
 
 impl Shape<'_> {

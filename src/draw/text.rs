@@ -46,7 +46,7 @@ impl Label {
 
     fn paint(&self, x: f64, anchor: &str) -> Markup {
         html! {
-            text text-anchor=(anchor) fill="currentColor" stroke="none" {
+            text.label text-anchor=(anchor) fill="currentColor" stroke="none" {
                 @for (line, row) in self.lines.iter().zip(1..) {
                     tspan x=(round(x)) y=(round(self.area.y + f64::from(row) * LINE_HEIGHT - 3.0)) { (line) }
                 }

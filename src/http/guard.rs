@@ -1,6 +1,6 @@
 //! Who may ask, and how many at a time.
 
-use super::Failure;
+use super::{Failure, session};
 use axum::{
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
@@ -20,7 +20,7 @@ pub(super) const OPEN_PATHS: [&str; 2] = ["/healthz", "/readyz"];
 
 /// The secret that every request has to bring.
 #[derive(Clone)]
-pub struct Token(Arc<str>);
+pub struct Token(pub(super) Arc<str>);
 
 impl Token {
     /// White space around it, which a file or a shell may have added, is no part of it.
@@ -34,10 +34,14 @@ impl Token {
         }
     }
 
+    pub(super) fn is(&self, secret: &[u8]) -> bool {
+        secret.ct_eq(self.0.as_bytes()).into()
+    }
+
     /// Programs send it as a bearer token. Browsers send it as the password, with any user name.
     fn is_in(&self, headers: &HeaderMap) -> bool {
         let given = text(headers, "authorization").and_then(|value| value.split_once(' '));
-        let matches = |secret: &[u8]| bool::from(secret.ct_eq(self.0.as_bytes()));
+        let matches = |secret: &[u8]| self.is(secret);
         match given {
             Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => matches(secret.trim().as_bytes()),
             Some((scheme, pair)) if scheme.eq_ignore_ascii_case("basic") => {
@@ -59,16 +63,20 @@ impl Guard {
         Self { token, places: Semaphore::new(MOST_REQUESTS) }
     }
 
-    pub async fn admit(State(guard): State<Arc<Self>>, request: Request, next: Next) -> Response {
+    pub async fn admit(State(guard): State<Arc<Self>>, mut request: Request, next: Next) -> Response {
         let logged = tracing::enabled!(Level::DEBUG).then(|| {
             let traceparent = text(request.headers(), "traceparent").map(String::from);
             (request.method().clone(), request.uri().path().to_owned(), traceparent, Instant::now())
         });
         let mut response = if OPEN_PATHS.contains(&request.uri().path()) {
             next.run(request).await
-        } else if let Err(refusal) = guard.check(request.method(), request.headers()) {
-            refusal.into_response()
+        } else if let Err(refusal) = guard.check(&request) {
+            let way_in = session::way_to_sign_in(&request).filter(|_| refusal.status == StatusCode::UNAUTHORIZED);
+            way_in.map_or_else(|| refusal.into_response(), IntoResponse::into_response)
         } else if let Ok(_place) = guard.places.try_acquire() {
+            if let Some(token) = guard.token.as_ref().filter(|_| request.uri().path().starts_with(session::PAGES)) {
+                request.extensions_mut().insert(token.clone());
+            }
             next.run(request).await
         } else {
             Failure::overloaded(format!("{MOST_REQUESTS} requests are under way")).into_response()
@@ -81,14 +89,15 @@ impl Guard {
         response
     }
 
-    fn check(&self, method: &Method, headers: &HeaderMap) -> Result<(), Failure> {
+    fn check(&self, request: &Request) -> Result<(), Failure> {
+        let (method, headers) = (request.method(), request.headers());
         let forbidden = |why| Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", why));
         let host = headers.get(header::HOST).map(|host| host.to_str().unwrap_or_default());
         if is_from_another_site(method, headers, host) {
             return forbidden("a page from another site may not use this server");
         }
         match &self.token {
-            Some(token) if !token.is_in(headers) => Err(Failure::new(
+            Some(token) if !token.is_in(headers) && !token.lets_browser_in(request) => Err(Failure::new(
                 StatusCode::UNAUTHORIZED,
                 "unauthorized",
                 "this server needs its token, as `Authorization: Bearer TOKEN`; commands take it from CORRELAY_TOKEN",

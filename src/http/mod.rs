@@ -10,10 +10,12 @@ mod extract;
 mod guard;
 mod routes;
 mod server;
+mod session;
 
 pub use answer::{Failure, MISSED_HEADER, NEXT_HEADER, POSITION_HEADER};
 pub use guard::Token;
 pub use server::{DEFAULT_ADDRESS, ListenError, Listener};
+pub use session::{ASSETS, PAGES, SIGN_IN};
 
 use crate::manager::Manager;
 use axum::{Router, extract::FromRef, http::StatusCode, middleware, routing::get};

@@ -132,9 +132,14 @@ fn standing(state: &mut State, catalog: &Catalog, number: u64, event: &EventEvid
     lines
 }
 
-fn obstacle(listener: &Listener, instance: &Instance, message: Option<&Arc<Message>>, env: Env) -> String {
+/// The wait at which the instance could take a message for this event now.
+pub(super) fn open_wait<'a>(listener: &Listener, instance: &'a Instance) -> Option<&'a engine::Wait> {
     let is_here = instance.version.position == listener.version.position && instance.state == engine::State::Active;
-    let wait = instance.waits().find(|wait| is_here && wait.element == listener.element);
+    instance.waits().find(|wait| is_here && wait.element == listener.element)
+}
+
+fn obstacle(listener: &Listener, instance: &Instance, message: Option<&Arc<Message>>, env: Env) -> String {
+    let wait = open_wait(listener, instance);
     let check = wait.zip(message).and_then(|(wait, message)| waits::check(listener, instance, wait, message, env));
     match check {
         Some(check) => {

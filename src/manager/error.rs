@@ -22,6 +22,14 @@ pub enum Error {
 }
 
 impl Error {
+    /// Turns [`Self::NotFound`] into `None`, for what may have gone since it was listed.
+    pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
+        match result {
+            Err(Self::NotFound(_)) => Ok(None),
+            other => other.map(Some),
+        }
+    }
+
     pub(super) fn unexpected(reply: impl std::fmt::Debug) -> Self {
         Self::Bug(format!("the writer answered {reply:?}"))
     }

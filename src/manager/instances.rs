@@ -52,6 +52,8 @@ pub struct InstanceDetail {
     pub holds: Vec<HoldView>,
     pub timers: Vec<TimerView>,
     pub jobs: Vec<TaskView>,
+    /// The correlation keys of its open events.
+    pub keys: Vec<String>,
     /// The oldest buffered messages that seek one of its tags or keys.
     pub buffered: Vec<BufferedView>,
 }
@@ -118,8 +120,8 @@ impl Manager {
     pub fn instance(&self, id: InstanceId) -> Result<InstanceDetail> {
         let detail = |turn: &mut Turn| {
             let instance = turn.state.lend(id)?;
-            let keys = instance.waits().filter_map(|wait| wait.key.clone());
-            let tags: Vec<Text> = instance.tags.iter().cloned().chain(keys).collect();
+            let keys: indexmap::IndexSet<&Text> = instance.waits().filter_map(|wait| wait.key.as_ref()).collect();
+            let tags: Vec<Text> = instance.tags.iter().chain(keys.iter().copied()).cloned().collect();
             let buffered = inspect::buffered_with_tags(&mut turn.state, &turn.catalog, &tags, 0, MOST_BUFFERED);
             let scope = |(element, variables): (_, &crate::message::Variables)| LocalScope {
                 element: element_id(&instance, element),
@@ -140,6 +142,7 @@ impl Manager {
                 holds: instance.holds().map(|hold| HoldView::of(&instance, hold)).collect(),
                 timers: instance.timers().map(|timer| TimerView::of(&instance, timer, turn.state.now)).collect(),
                 jobs: instance.jobs().map(task).collect(),
+                keys: keys.iter().map(|key| key.to_string()).collect(),
                 buffered: BufferedView::load_all(turn, &buffered).into_iter().flatten().collect(),
             })
         };

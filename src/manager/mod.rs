@@ -18,6 +18,7 @@ mod processes;
 mod publish;
 mod routing;
 mod schedule;
+mod search;
 mod sent;
 mod shard;
 
@@ -32,6 +33,7 @@ pub use monitor::{Overview, PartitionStatus};
 pub use page::{Cursor, Moment, Page, Paging};
 pub use processes::{ElementStats, FilterCounts, ProcessDetail, ProcessView};
 pub use schedule::{HoldFilter, HoldView, TimerView};
+pub use search::Found;
 pub use sent::{Exchange, SentFilter, SentPage, SentView};
 
 use crate::{

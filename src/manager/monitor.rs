@@ -93,6 +93,12 @@ impl Manager {
         self.overview_with(&self.counts(Counters::Stats)?, &self.counts(Counters::Elements)?)
     }
 
+    /// How often a message has got each of [`Outcome::ALL`]. It costs one read for each partition.
+    pub fn outcome_counts(&self) -> Result<Vec<u64>> {
+        let stats = self.counts(Counters::Stats)?;
+        Ok(Outcome::ALL.iter().map(|outcome| stats.get(outcome.name())).collect())
+    }
+
     /// Why this worker should get no traffic now, if that is so. It does not block. One that stands by is ready.
     pub fn unreadiness(&self) -> Option<String> {
         self.0.shards.iter().find_map(|shard| match shard.handle.status() {

@@ -69,6 +69,13 @@ named! {
     }
 }
 
+impl Reason {
+    /// Whether another try can end differently.
+    pub fn may_be_retried(self) -> bool {
+        !matches!(self, Self::Unreadable | Self::TooLarge | Self::JobWithdrawn)
+    }
+}
+
 /// The sender's input cannot be used.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Rejection {

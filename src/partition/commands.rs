@@ -127,7 +127,7 @@ impl Turn<'_> {
     /// The message leaves the list in the commit that takes it in again, so it cannot be lost.
     fn retry(&mut self, dead: Dead) -> Reply {
         let Dead { number, rejection, message, .. } = &dead;
-        if matches!(rejection.reason, Reason::Unreadable | Reason::TooLarge | Reason::JobWithdrawn) {
+        if !rejection.reason.may_be_retried() {
             return Reply::Refused(format!(
                 "#{number} is {}, which a retry cannot change: {}",
                 rejection.reason, rejection.detail

@@ -4,6 +4,7 @@ pub mod support;
 
 mod api;
 mod bench;
+mod console;
 mod engine;
 mod faults;
 mod harness;

@@ -1,6 +1,7 @@
 //! The server's HTTP side.
 
 use crate::{
+    console,
     http::{self, Listener, Token},
     manager::Manager,
     runtime::{Handle, Role},
@@ -46,6 +47,6 @@ pub async fn serve(listener: Listener, manager: Manager, handle: Handle) {
     }
     if !handle.is_stopping() {
         info!("listening on http://{}", listener.address());
-        listener.serve(http::router(manager), handle.stopping()).await;
+        listener.serve(http::router(manager.clone()).merge(console::router(manager)), handle.stopping()).await;
     }
 }

@@ -66,6 +66,7 @@ fn the_overlay_marks_only_elements_that_have_something() {
         waiting: [("await_payment".into(), 1_250_000), ("ship".into(), 0), ("unknown".into(), 1)].into(),
         on_hold: [("ship".into(), 2)].into(),
         tokens: ["overdue".into()].into(),
+        ..Overlay::default()
     };
     let text = draw::svg(&load(&example("order")), &overlay);
     let svg = Document::parse(&text).unwrap();

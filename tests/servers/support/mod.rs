@@ -1,6 +1,7 @@
 //! Private servers and workers on loopback. Nothing outlives the test process, however that ends.
 
 mod amqp;
+mod browser;
 mod certificate;
 mod cluster;
 mod port;
@@ -13,6 +14,7 @@ mod worker;
 
 pub use self::{
     amqp::{Amqp, header, headers, wait, with_id},
+    browser::Browser,
     certificate::Certificate,
     cluster::Cluster,
     port::Port,

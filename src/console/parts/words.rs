@@ -1,0 +1,23 @@
+//! Numbers and lengths of time, as people read them.
+
+use crate::Millis;
+
+/// With commas between thousands.
+pub fn count(number: u64) -> String {
+    match number {
+        ..1000 => number.to_string(),
+        _ => format!("{},{:03}", count(number / 1000), number % 1000),
+    }
+}
+
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// To the nearest of the largest unit of which it holds two.
+pub fn span(millis: Millis) -> String {
+    let seconds = millis.unsigned_abs() / 1000;
+    let units = [(86_400, "days"), (3600, "h"), (60, "min")];
+    let (unit, name) = units.into_iter().find(|(unit, _)| seconds >= 2 * unit).unwrap_or((1, "s"));
+    format!("{} {name}", count((seconds + unit / 2) / unit))
+}
