@@ -35,7 +35,7 @@ fn changes_and_the_applications_own_events_come_in_order_with_every_digit() {
     let postgres = Postgres::start();
     let mut client = postgres.client();
     client.batch_execute("CREATE TABLE orders (id numeric PRIMARY KEY, total numeric)").unwrap();
-    let payload = "'{n: 0, what: envelope.name, key: envelope.key, total: string(payload.total)}'";
+    let payload = "'{n: 0, what: envelope.name, key: envelope.key, amount: string(payload.total)}'";
     let common = format!("database: '{}', {COUNTED}, payload: {payload}", postgres.url());
     let site = Site::new(&[&format!("table: orders, object: Order, {common}"), &format!("object: Invoice, {common}")]);
     site.install();
@@ -51,10 +51,10 @@ fn changes_and_the_applications_own_events_come_in_order_with_every_digit() {
     await_total(&worker, 4);
     let key = "123456789012345678901234567890";
     let expected = json!([
-        {"n": 0, "what": "Order.created", "key": key, "total": "0.123456789012345678901234567891"},
-        {"n": 0, "what": "Invoice.sent", "key": "A-1", "total": "9007199254740993"},
-        {"n": 0, "what": "Order.updated", "key": key, "total": "2"},
-        {"n": 0, "what": "Order.deleted", "key": key, "total": "2"},
+        {"n": 0, "what": "Order.created", "key": key, "amount": "0.123456789012345678901234567891"},
+        {"n": 0, "what": "Invoice.sent", "key": "A-1", "amount": "9007199254740993"},
+        {"n": 0, "what": "Order.updated", "key": key, "amount": "2"},
+        {"n": 0, "what": "Order.deleted", "key": key, "amount": "2"},
     ]);
     assert_eq!(tally(&worker)["first"], expected);
 }
