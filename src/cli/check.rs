@@ -53,7 +53,8 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
         found.sort_by_key(|warning| warning.span.start);
         warnings.append(&mut found);
     }
-    warnings.extend(files.iter().filter(|file| is_idle(file)).map(|file| {
+    let in_use: BTreeSet<_> = processes.iter().map(|process| &process.file.name).collect();
+    warnings.extend(files.iter().filter(|file| !in_use.contains(&file.name) && is_idle(file)).map(|file| {
         Problem::new(file, 0..0, "no process in this file is run").with_help("remove isExecutable=\"false\" to run one")
     }));
     for warning in warnings.iter().take(MAX_WARNINGS_SHOWN) {

@@ -168,7 +168,7 @@ impl Buffered {
             indexes.for_each(|index| state.store.set_entry(index, Entry(self.number, 0, 0), present));
             let version = state.versions.newest_at(holder.process).clone();
             let tally = state.tally(&version);
-            count(&mut tally.buffered, 1);
+            tally.count_buffered(&self.message.name, sign);
             count(&mut tally.blocked, holder.blocked.into());
         }
     }
@@ -200,5 +200,8 @@ pub fn for_wait(
     from: u64,
     limit: usize,
 ) -> Vec<u64> {
+    if !state.tally(&instance.version).may_hold(listener.name_of(wait)) {
+        return Vec::new();
+    }
     at(state, &listener.wait_addresses(instance, wait, state.env()), from, limit)
 }

@@ -55,6 +55,11 @@ impl Plan {
         self.by != By::Nothing
     }
 
+    /// Whether the tag or key is all that its index goes by.
+    pub fn is_addressed_alone(&self) -> bool {
+        self.is_addressed() && self.equalities.is_empty()
+    }
+
     pub fn is_tagged(&self) -> bool {
         self.by == By::Tag
     }

@@ -1,10 +1,11 @@
 //! Orders to instances: to one, or to all that pass a filter.
 
-use super::{Cursor, Error, InstanceFilter, Manager, Paging, Result, filter::Among, instances::no_instance, processes};
+use super::{Cursor, Error, InstanceFilter, Manager, Result, filter::Among, instances::no_instance, processes};
 use crate::{
     engine::{Instance, InstanceId, State},
     feel::{Json, Text},
     partition::{Command, Input, Reply, Target},
+    store::Entry,
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
@@ -124,17 +125,21 @@ impl Manager {
             Some(newest) => newest,
             None => self.look_at_all(|turn| turn.state.totals.instances)?.into_iter().max().unwrap_or_default(),
         };
-        let meant =
-            |instance: &Instance| (instance.version.number < below && instance.id <= newest).then_some(instance.id);
-        let mut done = Done { next: after, ..Done::default() };
-        for _ in 0..COMMITS_PER_CALL {
-            let paging = Paging { after: done.next, limit: Some(PER_COMMIT) };
-            let page = self.select(filter, action.among(filter), paging, meant)?;
-            self.obey(page.items, action, dry_run, &mut done)?;
-            done.next = page.next.filter(|at| at.0.0 < newest).map(|at| Cursor(crate::store::Entry(at.0.0, newest, 0)));
-            if done.next.is_none() {
-                break;
-            }
+        filter.check(&*self.catalog()?)?;
+        // All candidates of a call come from one look, since each look reads the whole set of a tag.
+        let (among, from, most) = (action.among(filter), after.map_or(0, |at| at.0.0), COMMITS_PER_CALL * PER_COMMIT);
+        let mut candidates = self.look_at_all(|turn| filter.candidates(turn, among, from, most + 1))?.concat();
+        candidates.retain(|id| *id <= newest);
+        candidates.sort_unstable();
+        let next = (candidates.len() > most).then(|| Cursor(Entry(candidates[most - 1], newest, 0)));
+        let mut done = Done { next, ..Done::default() };
+        let is_meant = |instance: &Instance| instance.version.number < below && filter.passes(instance, among);
+        for ids in candidates.chunks(PER_COMMIT).take(COMMITS_PER_CALL) {
+            let meant = self.look_at_all(|turn| {
+                turn.state.preload_instances(ids.iter().copied());
+                Vec::from_iter(ids.iter().copied().filter(|id| turn.state.instance(*id).is_some_and(is_meant)))
+            })?;
+            self.obey(meant.concat(), action, dry_run, &mut done)?;
         }
         Ok(done)
     }

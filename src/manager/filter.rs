@@ -7,7 +7,7 @@ use crate::{
     files::suggestion,
     model::{ElementIx, Process},
     partition::{Catalog, Turn},
-    state::roster::Roster,
+    state::roster::{Roster, Waiting},
 };
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
@@ -70,6 +70,15 @@ impl InstanceFilter {
                 tags::carriers(&mut turn.state, &tag.into(), Some(after), count)
             }
             Some(tag) => ended::candidates(&mut turn.state, tag).into_iter().filter(|id| *id > after).collect(),
+            None if let (None, Some(element)) = (&self.on_hold, &self.waiting)
+                && among != Among::OnHold =>
+            {
+                let catalog = turn.catalog.clone();
+                let having = self.processes(&catalog).filter(|process| process.find(element).is_some());
+                let processes: BTreeSet<_> = having.map(|process| &process.id).collect();
+                let waiting = processes.into_iter().map(|process| Waiting::at(&catalog.versions, process, element));
+                waiting.flat_map(|waiting| waiting.pages(&mut turn.state.store, after, count)).collect()
+            }
             None => {
                 let rosters = self.rosters(turn, among);
                 rosters.iter().flat_map(|roster| roster.page(&mut turn.state.store, after, count)).collect()
@@ -83,21 +92,19 @@ impl InstanceFilter {
 
     fn rosters(&self, turn: &mut Turn, among: Among) -> BTreeSet<Roster> {
         let catalog = turn.catalog.clone();
-        let at = |element: &String, roster: fn(&str, &str) -> Roster| {
-            let having = self.processes(&catalog).filter(|process| process.find(element).is_some());
-            having.map(|process| roster(&process.id, element)).collect()
-        };
-        match (&self.on_hold, &self.waiting) {
-            (Some(element), _) => at(element, Roster::on_hold),
-            _ if among == Among::OnHold => {
+        match &self.on_hold {
+            Some(element) => {
+                let having = self.processes(&catalog).filter(|process| process.find(element).is_some());
+                having.map(|process| Roster::on_hold(&process.id, element)).collect()
+            }
+            None if among == Among::OnHold => {
                 let counts = super::monitor::Counts::read(turn, crate::store::Counters::Elements);
                 let elements = self.processes(&catalog).flat_map(|process| {
                     process.elements.iter().map(|element| Roster::on_hold(&process.id, &element.id))
                 });
                 elements.filter(|roster| counts.get(roster.name()) > 0).collect()
             }
-            (None, Some(element)) => at(element, Roster::waiting),
-            (None, None) => {
+            None => {
                 let roster =
                     |state| self.process.as_ref().map_or(Roster::state(state), |id| Roster::process(id, state));
                 State::ALL.iter().copied().filter(|state| self.allows(*state, among)).map(roster).collect()

@@ -6,7 +6,10 @@ use crate::{
     feel::Expression,
     files::{FileKind, SourceFile, suggestion},
     partition::{Catalog, Command, Deployed, Reply, Stage},
-    state::{names, roster::Roster},
+    state::{
+        names,
+        roster::{Roster, Waiting},
+    },
     store::Counters,
 };
 use serde::Serialize;
@@ -144,13 +147,13 @@ impl Manager {
 pub(super) fn element_stats(catalog: &Catalog, version: &Version, counts: &Counts) -> Vec<ElementStats> {
     let process = &version.process;
     let stats = (0..).zip(&process.elements).map(|(ix, element)| {
-        let stage = |stage: Stage| counts.get(&stage.counter(&process.id, &element.id));
+        let stage = |stage: Stage| stage.total(&process.id, &element.id, |counter| counts.get(counter));
         let source = |filter: Option<&Expression>| filter.map(|filter| filter.source().to_owned());
         let listener = catalog.directory.at(version, ix).filter(|it| it.channel == crate::correlate::Channel::Message);
         ElementStats {
             id: element.id.to_string(),
             name: element.name.as_ref().map(ToString::to_string),
-            waiting: counts.get(Roster::waiting(&process.id, &element.id).name()),
+            waiting: counts.get(&Waiting::counter(&process.id, &element.id)),
             on_hold: counts.get(Roster::on_hold(&process.id, &element.id).name()),
             filters: listener.map(|listener| FilterCounts {
                 message: listener.name.as_ref().map(ToString::to_string),

@@ -328,10 +328,9 @@ impl Turn<'_> {
                 (Stage::PassedFilter2, !event.waits.is_empty() || event.started.is_some()),
                 (Stage::PassedFilter3, event.received > 0 || event.started.is_some()),
             ];
-            reached
-                .into_iter()
-                .filter(|(_, reached)| *reached)
-                .for_each(|(stage, _)| self.ledger.count_stage(listener, stage));
+            if let Some((furthest, _)) = reached.into_iter().rfind(|(_, reached)| *reached) {
+                self.ledger.count_stage(listener, furthest);
+            }
         }
     }
 }

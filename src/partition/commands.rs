@@ -66,7 +66,8 @@ impl Turn<'_> {
         }
     }
 
-    /// Applies an order to each instance as if alone. The work is not cut in slices, so callers keep targets small.
+    /// Applies an order to each instance as if alone. The work is not cut in slices, so the manager pages through
+    /// instances, and only scenarios name a tag.
     fn for_each(&mut self, target: &Target, order: impl Fn(&mut Self, InstanceId) -> Result<(), Refusal>) -> Reply {
         let ids = match target {
             Target::Instances(ids) => ids.clone(),

@@ -39,7 +39,8 @@ pub enum Trace {
     },
 }
 
-/// How far messages got at an event, as counted in [`Counters::Elements`].
+/// How far messages got at an event. [`Counters::Elements`] counts each at its furthest stage alone, which is one
+/// write instead of four.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Stage {
     Seen,
@@ -51,7 +52,14 @@ pub enum Stage {
 }
 
 impl Stage {
-    pub fn counter(self, process: &str, element: &str) -> Text {
+    /// How many messages got at least so far.
+    pub fn total(self, process: &str, element: &str, count: impl Fn(&str) -> u64) -> u64 {
+        let on_arrival = [Self::Seen, Self::PassedFilter1, Self::PassedFilter2, Self::PassedFilter3];
+        let further = on_arrival.into_iter().filter(|stage| *stage > self);
+        further.chain([self]).map(|stage| count(&stage.counter(process, element))).sum()
+    }
+
+    fn counter(self, process: &str, element: &str) -> Text {
         let stage = ["seen", "passed1", "passed2", "passed3", "from_buffer"][self as usize];
         format_compact!("{stage}/{process}/{element}")
     }
@@ -89,6 +97,10 @@ impl Ledger {
     }
 
     pub fn count_stage(&mut self, listener: &Listener, stage: Stage) {
+        if stage != Stage::TakenFromBuffer {
+            // Its name has counted it as seen by every event.
+            *self.stages.entry((listener.position, Stage::Seen)).or_default() -= 1;
+        }
         *self.stages.entry((listener.position, stage)).or_default() += 1;
     }
 
@@ -98,22 +110,23 @@ impl Ledger {
         }
     }
 
-    pub fn close(self, state: &mut State, directory: &Directory) -> (Vec<JournalEntry>, Vec<Outgoing>) {
+    pub fn close(mut self, state: &mut State, directory: &Directory) -> (Vec<JournalEntry>, Vec<Outgoing>) {
         self.marks.flush(state);
         for (stat, count) in self.stats {
             state.store.count(Counters::Stats, stat, count);
         }
-        let counter =
-            |listener: &Listener, stage: Stage| stage.counter(&listener.version.process.id, &listener.model().id);
-        for (name, count) in self.names_seen {
-            for listener in directory.named(&name) {
-                if state.is_live(&listener.version) {
-                    state.store.count(Counters::Elements, counter(listener, Stage::Seen), count);
-                }
+        for (name, count) in std::mem::take(&mut self.names_seen) {
+            for listener in directory.named(&name).filter(|listener| state.is_live(&listener.version)) {
+                *self.stages.entry((listener.position, Stage::Seen)).or_default() += count;
             }
         }
-        for ((listener, stage), count) in self.stages {
-            state.store.count(Counters::Elements, counter(directory.get(listener), stage), count);
+        for ((listener, stage), count) in self.stages.into_iter().filter(|(_, count)| *count > 0) {
+            let listener = directory.get(listener);
+            state.store.count(
+                Counters::Elements,
+                stage.counter(&listener.version.process.id, &listener.model().id),
+                count,
+            );
         }
         (self.journal, self.outgoing)
     }

@@ -7,6 +7,7 @@ mod catch_up;
 mod chores;
 mod commands;
 mod deploy;
+mod foresight;
 mod hop;
 mod host;
 mod input;
@@ -63,6 +64,7 @@ pub struct Partition {
 #[derive(Debug, Clone, Copy)]
 struct Outlook {
     is_busy: bool,
+    has_buffer: bool,
     next_due: Option<Millis>,
     seat: Seat,
 }
@@ -192,6 +194,7 @@ impl Partition {
         let (Catalog { directory, placement, .. }, seat) = (&*self.catalog, self.outlook.seat);
         let mut keys = Vec::with_capacity(inputs.len());
         let mut heads = IndexMap::<Index, usize, foldhash::fast::RandomState>::default();
+        let mut ours = Vec::new();
         let answered =
             |job: &JobRef| [commands::answer_subject(*job).key(), crate::state::names::instance(job.instance)];
         let screen = |(place, input): (usize, &Input)| {
@@ -220,6 +223,7 @@ impl Partition {
             let screening = Screening::of(directory, Channel::Message, message, env);
             let route = if seat.is_alone() { Route::new() } else { placement.route(directory, &screening, seat) };
             if route.is_empty() || route.contains(&seat.index) {
+                ours.extend(self.outlook.has_buffer.then(|| (place, message.clone())));
                 keys.extend(Subject::of(message).map(|subject| subject.key()));
                 for (index, head_only) in screening.indexes(directory) {
                     let wanted = heads.entry(index).or_default();
@@ -228,9 +232,15 @@ impl Partition {
             }
             Some(screening)
         };
-        let screenings = inputs.iter().enumerate().map(screen).collect();
+        let screenings: Vec<_> = inputs.iter().enumerate().map(screen).collect();
         let mut store = Transaction::new(&mut self.cache, reader, Patience::Endless);
         store.foresee(keys, &heads.into_iter().collect::<Vec<_>>());
+        if !ours.is_empty() {
+            let screened = ours.iter().filter_map(|(place, message)| Some((&**message, screenings[*place].as_ref()?)));
+            let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
+            turn.foresee_buffer(screened);
+            store = turn.state.store;
+        }
         store.check().map(|()| screenings)
     }
 }

@@ -141,7 +141,12 @@ impl<'a> Turn<'a> {
         let (is_behind, next_chore) = self.chore_outlook();
         let own = next_chore.into_iter().chain(self.next_timer()).min();
         let next_due = self.next_due_among_partitions(own);
-        Outlook { is_busy: is_behind || !self.agenda.is_empty(), next_due, seat: self.state.totals.seat }
+        Outlook {
+            has_buffer: self.state.totals.in_buffer > 0,
+            is_busy: is_behind || !self.agenda.is_empty(),
+            next_due,
+            seat: self.state.totals.seat,
+        }
     }
 
     pub(super) fn finish(mut self, replies: Vec<Reply>) -> Result<(Batch, Outlook), Fault> {

@@ -8,6 +8,7 @@ use foldhash::HashMap;
 
 /// What a map spends on an item beyond the item's own bytes.
 const OVERHEAD: usize = 128;
+const LARGE_WINDOW_BYTES: usize = 256 << 10;
 
 /// Committed state, as far as it is known. Two generations bound it: when the young one is full, the old one is
 /// dropped. That happens only between batches, so a batch keeps all that it has read.
@@ -15,6 +16,9 @@ const OVERHEAD: usize = 128;
 pub struct Cache {
     young: Generation,
     old: Generation,
+    /// The last large tag that was read, and whether it was used since the generations last changed. A tag is read
+    /// whole, so work on its carriers that goes in slices keeps it.
+    large: Option<(Index, bool)>,
 }
 
 #[derive(Default)]
@@ -52,11 +56,17 @@ impl Cache {
     }
 
     pub(super) fn window(&mut self, index: &Index) -> Option<&mut Window> {
+        if let Some((large, is_used)) = &mut self.large {
+            *is_used |= large == index;
+        }
         self.young.windows.get_mut(index).or_else(|| self.old.windows.get_mut(index))
     }
 
     pub(super) fn add_page(&mut self, index: &Index, page: Window) {
         self.young.bytes += OVERHEAD + page.bytes();
+        if matches!(index, Index::Tag(_)) && page.bytes() > LARGE_WINDOW_BYTES {
+            self.large = Some((index.clone(), true));
+        }
         match self.window(index) {
             Some(window) => window.absorb(page),
             None => drop(self.young.windows.insert(index.clone(), page)),
@@ -71,12 +81,17 @@ impl Cache {
 
     pub fn shrink_to(&mut self, bytes: usize) {
         if self.young.bytes > bytes / 2 {
+            self.large = self.large.take().and_then(|(index, is_used)| is_used.then_some((index, false)));
+            let kept = self.large.as_ref().and_then(|(index, _)| {
+                self.young.windows.remove_entry(index).or_else(|| self.old.windows.remove_entry(index))
+            });
             // The old maps are reused, so that they need not grow again.
             std::mem::swap(&mut self.young, &mut self.old);
             self.young.records.clear();
             self.young.windows.clear();
             self.young.residents.clear();
             self.young.bytes = 0;
+            self.young.windows.extend(kept);
             if self.old.bytes > bytes {
                 // The last batch has just held them, and an instance that outweighs the cache is the dearest to load.
                 self.old = Generation { residents: std::mem::take(&mut self.old.residents), ..Generation::default() };

@@ -2,23 +2,55 @@
 //!
 //! A sorted set would cost about a hundred bytes and a microsecond for each instance in each list. Ids are dense, so a
 //! roster is a bitmap instead, cut in chunks, with an index of the chunks that are not empty.
+//!
+//! Most messages move an instance from one wait to the next. With bitmaps for each process's elements, a batch that is
+//! spread over many processes would rewrite two chunks for each message. So all processes share one bitmap for each
+//! position of an element, which a look lays over the roster of the process.
 
 use super::{Settled, Transaction, Versions};
 use crate::{
     engine::{Instance, InstanceId, State},
     feel::Text,
-    model::ElementIx,
+    model::{ElementIx, Process},
     store::{Counters, Entry, Index, Key, Space},
 };
 use compact_str::format_compact;
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 const CHUNK: u64 = 2048;
 
 /// Its name is also the name of its size in [`Counters::Elements`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Roster(Text);
+
+/// The instances of a process that wait at an element.
+pub struct Waiting {
+    process: Text,
+    /// For each position that the element has in some version.
+    masks: BTreeSet<Roster>,
+}
+
+impl Waiting {
+    pub fn at(versions: &Versions, process: &Text, element: &str) -> Self {
+        let positions = versions.of(process).iter().filter_map(|version| version.process.find(element));
+        Self { process: process.clone(), masks: positions.map(Roster::waiting_anywhere).collect() }
+    }
+
+    /// The name of their count in [`Counters::Elements`].
+    pub fn counter(process: &str, element: &str) -> Text {
+        format_compact!("waiting/{process}/{element}")
+    }
+
+    /// The first `limit` above `after` in each running state. Where versions differ in the element's position, some
+    /// may wait elsewhere.
+    pub fn pages(&self, store: &mut Transaction, after: InstanceId, limit: usize) -> Vec<InstanceId> {
+        let running = State::ALL.iter().filter(|state| state.is_running());
+        running
+            .flat_map(|state| Roster::process(&self.process, *state).masked(store, &self.masks, after, limit))
+            .collect()
+    }
+}
 
 impl Roster {
     pub fn state(state: State) -> Self {
@@ -29,8 +61,8 @@ impl Roster {
         Self(format_compact!("{state}/{process}"))
     }
 
-    pub fn waiting(process: &str, element: &str) -> Self {
-        Self(format_compact!("waiting/{process}/{element}"))
+    fn waiting_anywhere(element: ElementIx) -> Self {
+        Self(format_compact!("at/{element}"))
     }
 
     pub fn on_hold(process: &str, element: &str) -> Self {
@@ -43,26 +75,38 @@ impl Roster {
 
     /// The first `limit` members above `after`.
     pub fn page(&self, store: &mut Transaction, after: InstanceId, limit: usize) -> Vec<InstanceId> {
-        let before_first_chunk = (after / CHUNK).checked_sub(1).map(|chunk| Entry(chunk, 0, 0));
-        // Each chunk has a member, though the first may have none above `after`.
-        let chunks = store.entries(&self.directory(), before_first_chunk, limit.saturating_add(1));
+        self.masked(store, &BTreeSet::new(), after, limit)
+    }
+
+    /// As [`Self::page`], for the members that are also in one of `masks`, if there are any.
+    fn masked(
+        &self,
+        store: &mut Transaction,
+        masks: &BTreeSet<Self>,
+        after: InstanceId,
+        limit: usize,
+    ) -> Vec<InstanceId> {
+        let mut last_chunk = (after / CHUNK).checked_sub(1).map(|chunk| Entry(chunk, 0, 0));
         // Most rosters are dense, and then the first two chunks are enough.
-        let (near, far) = chunks.split_at(chunks.len().min(2));
-        let mut found = Vec::new();
-        for chunks in [near, far] {
-            if found.len() == limit {
+        let (mut found, mut stretch) = (Vec::new(), 2);
+        while found.len() < limit {
+            let chunks = store.entries(&self.directory(), last_chunk, stretch);
+            store.preload(chunks.iter().flat_map(|chunk| masks.iter().chain([self]).map(|each| each.chunk(chunk.0))));
+            for &Entry(chunk, ..) in &chunks {
+                let own = store.bytes(&self.chunk(chunk)).unwrap_or_default();
+                let masks: Vec<_> =
+                    masks.iter().map(|mask| store.bytes(&mask.chunk(chunk)).unwrap_or_default()).collect();
+                let has =
+                    |bits: &[u8], place: usize| bits.get(place / 8).is_some_and(|byte| byte >> (place % 8) & 1 == 1);
+                let is_shown = |place| masks.is_empty() || masks.iter().any(|mask| has(mask, place));
+                let places = (0..own.len() * 8).filter(|place| has(&own, *place) && is_shown(*place));
+                let ids = places.map(|place| chunk * CHUNK + place as u64).filter(|id| *id > after);
+                found.extend(ids.take(limit - found.len()));
+            }
+            if chunks.len() < stretch {
                 break;
             }
-            store.preload(chunks.iter().map(|chunk| self.chunk(chunk.0)));
-            let members = chunks.iter().flat_map(|Entry(chunk, ..)| {
-                let bits = store.bytes(&self.chunk(*chunk)).unwrap_or_default();
-                let places = 0..bits.len() * 8;
-                places
-                    .filter(move |place| bits[place / 8] >> (place % 8) & 1 == 1)
-                    .map(move |place| chunk * CHUNK + place as u64)
-            });
-            let wanted = limit - found.len();
-            found.extend(members.filter(|id| *id > after).take(wanted));
+            (last_chunk, stretch) = (chunks.last().copied(), (stretch * 8).min(1024));
         }
         found
     }
@@ -91,6 +135,17 @@ enum Place {
     OnHold(ElementIx),
 }
 
+impl Place {
+    fn roster(self, process: &Process) -> Roster {
+        match self {
+            Self::State(state) => Roster::state(state),
+            Self::Process(state) => Roster::process(&process.id, state),
+            Self::Waiting(element) => Roster::waiting_anywhere(element),
+            Self::OnHold(element) => Roster::on_hold(&process.id, &process.element(element).id),
+        }
+    }
+}
+
 impl Listing {
     pub fn bare(Settled { version_position, state }: Settled) -> Self {
         Self { version_position, places: SmallVec::from_slice(&[Place::State(state), Place::Process(state)]) }
@@ -114,31 +169,40 @@ impl Listing {
     }
 }
 
-/// Who leaves and who joins each roster. Leavers sort first, since a migration leaves and joins the same roster.
+/// Who leaves and who joins each roster.
 #[derive(Default)]
-pub(super) struct Changes(BTreeMap<(bool, usize, Place), Vec<InstanceId>>);
+pub(super) struct Changes {
+    /// By whether they join, and by the version unless all share the bitmap. Leavers sort first, since a migration
+    /// leaves and joins the same roster.
+    members: BTreeMap<(bool, usize, Place), Vec<InstanceId>>,
+    sizes: BTreeMap<(usize, Place), i64>,
+}
 
 impl Changes {
     pub fn note(&mut self, id: InstanceId, before: Option<&Listing>, after: Option<&Listing>) {
         for (joins, listing, other) in [(false, before, after), (true, after, before)] {
             let Some(listing) = listing else { continue };
             for place in listing.beyond(other) {
-                self.0.entry((joins, listing.version_position, place)).or_default().push(id);
+                let is_shared = matches!(place, Place::State(_) | Place::Waiting(_));
+                let position = if is_shared { 0 } else { listing.version_position };
+                self.members.entry((joins, position, place)).or_default().push(id);
+                *self.sizes.entry((listing.version_position, place)).or_default() += if joins { 1 } else { -1 };
             }
         }
     }
 
     pub fn write(mut self, store: &mut Transaction, versions: &Versions) {
-        let mut edits = Vec::new();
-        for (&(joins, position, place), ids) in &mut self.0 {
+        for ((position, place), change) in self.sizes {
             let process = &versions.all()[position].process;
-            let roster = match place {
-                Place::State(state) => Roster::state(state),
-                Place::Process(state) => Roster::process(&process.id, state),
-                Place::Waiting(element) => Roster::waiting(&process.id, &process.element(element).id),
-                Place::OnHold(element) => Roster::on_hold(&process.id, &process.element(element).id),
+            let counter = match place {
+                Place::Waiting(element) => Waiting::counter(&process.id, &process.element(element).id),
+                _ => place.roster(process).0,
             };
-            store.count(Counters::Elements, roster.0.clone(), ids.len() as i64 * if joins { 1 } else { -1 });
+            store.count(Counters::Elements, counter, change);
+        }
+        let mut edits = Vec::new();
+        for (&(joins, position, place), ids) in &mut self.members {
+            let roster = place.roster(&versions.all()[position].process);
             ids.sort_unstable();
             let chunks = ids.chunk_by(|a, b| a / CHUNK == b / CHUNK);
             edits.extend(chunks.map(|ids| (roster.chunk(ids[0] / CHUNK), roster.directory(), ids, joins)));

@@ -112,6 +112,8 @@ pub struct Tally {
     pub running: BTreeMap<u32, u64>,
     pub suspended: u64,
     pub buffered: u64,
+    /// The same by a byte of the name's hash, which bounds the map even where names are computed; never zero.
+    pub buffered_by_name: BTreeMap<u8, u64>,
     /// Those of the buffered messages that wait for a tag to be freed.
     pub blocked: u64,
     /// The timers of the newest version's start events.
@@ -120,10 +122,28 @@ pub struct Tally {
 
 impl Tally {
     pub fn count_running(&mut self, version: u32, change: i64) {
-        let count = self.running.entry(version).or_default();
-        *count = count.saturating_add_signed(change);
-        if *count == 0 {
-            self.running.remove(&version);
-        }
+        count(&mut self.running, version, change);
+    }
+
+    pub fn count_buffered(&mut self, name: &str, change: i64) {
+        self.buffered = self.buffered.saturating_add_signed(change);
+        count(&mut self.buffered_by_name, name_byte(name), change);
+    }
+
+    /// If not, no buffered message has this name.
+    pub fn may_hold(&self, name: &str) -> bool {
+        self.buffered_by_name.contains_key(&name_byte(name))
+    }
+}
+
+fn name_byte(name: &str) -> u8 {
+    xxhash_rust::xxh3::xxh3_64(name.as_bytes()) as u8
+}
+
+fn count<K: Ord + Copy>(counts: &mut BTreeMap<K, u64>, key: K, change: i64) {
+    let count = counts.entry(key).or_default();
+    *count = count.saturating_add_signed(change);
+    if *count == 0 {
+        counts.remove(&key);
     }
 }

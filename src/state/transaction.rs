@@ -161,7 +161,7 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    /// Reads records and the heads of indexes, then what the first entries of each refer to: two round trips at most.
+    /// Reads records and the heads of indexes, then what the first entries of each refer to: as a rule, two round trips.
     pub fn foresee(&mut self, keys: impl IntoIterator<Item = Key>, heads: &[(Index, usize)]) {
         let records = self.unknown(keys);
         let unknown = heads.iter().filter(|(index, _)| self.cache.window(index).is_none());
@@ -300,9 +300,9 @@ impl<'a> Transaction<'a> {
     fn follow<'i>(&mut self, stretches: impl Iterator<Item = (&'i Index, Option<Entry>, usize)>) {
         let (mut keys, mut entries) = (Vec::new(), Vec::new());
         for (index, after, limit) in stretches {
-            if let Some(window) = self.cache.window(index) {
-                // What lies beyond the window is left to whoever really needs it.
-                let _ = window.read(after, limit, &mut entries);
+            if self.cache.window(index).is_some_and(|window| window.read(after, limit, &mut entries).is_err()) {
+                // A long index that is worked off from its head has used up its window.
+                entries = self.entries(index, after, limit);
             }
             keys.extend(entries.drain(..).filter_map(|entry| names::referent(index, entry)));
         }

@@ -8,5 +8,6 @@ mod indexes;
 mod models;
 mod partitions;
 mod run;
+mod spread;
 mod support;
 mod why;

@@ -55,6 +55,8 @@ pub struct Reader<'a> {
     roots: BTreeMap<&'a str, Node<'a>>,
     /// Names from the model that FEEL would otherwise take for several words, such as `order-id`.
     pub known_names: BTreeSet<&'a str>,
+    /// The associations that stand in a collaboration, and so may belong to any process.
+    pub loose_associations: Vec<Node<'a>>,
     /// Each element that was read, by its position, with the attributes that it was asked for.
     read: RefCell<BTreeMap<usize, Vec<&'static str>>>,
     /// The definitions that the current process refers to, by id.
@@ -65,8 +67,11 @@ pub struct Reader<'a> {
 impl<'a> Reader<'a> {
     pub fn new(file: &'a Arc<SourceFile>, document: &'a Document<'a>) -> Self {
         let roots = document.root_element().children().filter_map(|node| Some((xml::value(node, "id")?, node)));
+        let collaborations = document.root_element().children().filter(|node| xml::bpmn_name(*node) == "collaboration");
+        let loose = collaborations.flat_map(|holder| holder.descendants());
         Self {
             file,
+            loose_associations: loose.filter(|node| xml::bpmn_name(*node) == "association").collect(),
             roots: roots.collect(),
             known_names: super::expression::known_names(document),
             read: RefCell::default(),

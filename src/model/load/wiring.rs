@@ -118,10 +118,8 @@ impl<'a> Loader<'_, 'a> {
     /// The elements that associations join each element to, in either direction. Modelers put an association in
     /// any scope, or in the collaboration.
     fn associations(&self, process: Node<'a>) -> BTreeMap<ElementIx, Vec<ElementIx>> {
-        let collaborations =
-            process.document().root_element().children().filter(|node| bpmn_name(*node) == "collaboration");
         let mut joined: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for node in collaborations.chain([process]).flat_map(|holder| holder.descendants()) {
+        for node in self.reader.loose_associations.iter().copied().chain(process.descendants()) {
             let end = |name| self.graph.find(xml::value(node, name)?);
             if bpmn_name(node) == "association"
                 && let (Some(source), Some(target)) = (end("sourceRef"), end("targetRef"))

@@ -5,7 +5,7 @@ use correlay::{
     message::Outgoing,
     partition::{self, Command, Input, Partition, Reply, Settings, Turn},
     scenario::message_step,
-    store::{Counters, Fault, Found, JournalEntry, Memory, Owner, Reader, Reads},
+    store::{Counters, Fault, Found, Index, JournalEntry, Memory, Owner, Reader, Reads},
 };
 use serde_json::Value;
 
@@ -15,11 +15,13 @@ pub struct Driver {
     pub now: i64,
     pub outgoing: Vec<Outgoing>,
     pub round_trips: usize,
+    pub tag_reads: usize,
     pub commits: usize,
     /// Whether all that is in memory is forgotten after each commit.
     pub reopen: bool,
     partition: Partition,
-    settings: Settings,
+    /// A change takes effect at the next restart.
+    pub settings: Settings,
 }
 
 impl Driver {
@@ -31,6 +33,7 @@ impl Driver {
             now: START,
             outgoing: Vec::new(),
             round_trips: 0,
+            tag_reads: 0,
             commits: 0,
             reopen: false,
             partition,
@@ -57,7 +60,7 @@ impl Driver {
 
     /// One commit; tells how many inputs it held.
     pub fn commit(&mut self, inputs: &[Input], replies: &mut Vec<Reply>) -> usize {
-        let mut reader = Counting(self.store.clone(), &mut self.round_trips);
+        let mut reader = Counting(self.store.clone(), &mut self.round_trips, &mut self.tag_reads);
         let batch = self.partition.apply(&mut reader, self.now, inputs).unwrap();
         self.store.apply(&batch.writes);
         self.commits += 1;
@@ -108,11 +111,12 @@ impl Driver {
     }
 }
 
-struct Counting<'a>(Memory, &'a mut usize);
+struct Counting<'a>(Memory, &'a mut usize, &'a mut usize);
 
 impl Reader for Counting<'_> {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
         *self.1 += 1;
+        *self.2 += reads.pages.iter().filter(|page| matches!(page.index, Index::Tag(_))).count();
         self.0.read(reads)
     }
 
