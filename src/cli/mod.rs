@@ -5,6 +5,7 @@ mod check;
 mod completions;
 mod draw;
 mod feel;
+mod init;
 mod remote;
 mod resize;
 mod run;
@@ -25,16 +26,17 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    Bench(bench::Args),
+    Init(init::Args),
     Check(check::Args),
-    Draw(draw::Args),
-    Feel(feel::Args),
-    Sources(sources::Args),
-    Resize(resize::Args),
     Run(run::Args),
     Serve(Box<serve::Args>),
     #[command(flatten)]
     Remote(Box<remote::Command>),
+    Draw(draw::Args),
+    Feel(feel::Args),
+    Sources(sources::Args),
+    Resize(resize::Args),
+    Bench(bench::Args),
     Completions(completions::Args),
 }
 
@@ -46,6 +48,7 @@ pub fn main() -> ExitCode {
         Command::Bench(args) => bench::run(args),
         Command::Check(args) => check::run(args),
         Command::Draw(args) => draw::run(args),
+        Command::Init(args) => init::run(args),
         Command::Feel(args) => feel::run(args),
         Command::Sources(args) => sources::run(args),
         Command::Resize(args) => resize::run(args),

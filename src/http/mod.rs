@@ -14,7 +14,7 @@ mod session;
 
 pub use answer::{Failure, MISSED_HEADER, NEXT_HEADER, POSITION_HEADER};
 pub use guard::Token;
-pub use server::{DEFAULT_ADDRESS, ListenError, Listener};
+pub use server::{DEFAULT_ADDRESS, Listener};
 pub use session::{ASSETS, PAGES, SIGN_IN};
 
 use crate::manager::Manager;

@@ -26,7 +26,7 @@ pub use actions::{Action, Done, Refused};
 pub use dead::{DeadFilter, DeadView};
 pub use error::{Error, Result};
 pub use filter::InstanceFilter;
-pub use instances::{HistoryLine, InstanceDetail, InstanceRecord, LocalScope, TaskView};
+pub use instances::{HistoryLine, InstanceDetail, InstanceRecord};
 pub use jobs::{Fetch, JobView};
 pub use messages::{BufferedView, JournalLine, MessageView};
 pub use monitor::{Overview, PartitionStatus};
@@ -34,7 +34,7 @@ pub use page::{Cursor, Moment, Page, Paging};
 pub use processes::{ElementStats, FilterCounts, ProcessDetail, ProcessView};
 pub use schedule::{HoldFilter, HoldView, TimerView};
 pub use search::Found;
-pub use sent::{Exchange, SentFilter, SentPage, SentView};
+pub use sent::{Exchange, SentFilter, SentView};
 
 use crate::{
     partition::{Catalog, Settings, Turn},

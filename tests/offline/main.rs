@@ -7,6 +7,7 @@ mod exceptions;
 mod indexes;
 mod models;
 mod partitions;
+mod project;
 mod run;
 mod spread;
 mod support;

@@ -8,6 +8,7 @@ mod console;
 mod engine;
 mod faults;
 mod harness;
+mod manual;
 mod partitions;
 mod rabbitmq;
 mod sources;

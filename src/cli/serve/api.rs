@@ -4,10 +4,9 @@ use crate::{
     console,
     http::{self, Listener, Token},
     manager::Manager,
-    runtime::{Handle, Role},
+    runtime::Handle,
 };
 use miette::{Result, miette};
-use std::time::Duration;
 use tracing::info;
 
 #[derive(clap::Args)]
@@ -40,11 +39,8 @@ pub fn label(listener: &Listener) -> String {
     format!("process {} on {host}, at http://{reached}", std::process::id())
 }
 
-/// Serves until the writer stops. Connections wait until the models are deployed, so that none finds them missing.
+/// Serves until the writer stops.
 pub async fn serve(listener: Listener, manager: Manager, handle: Handle) {
-    while matches!(handle.status(), status if status.role == Role::Starting && status.store_trouble.is_none()) {
-        tokio::time::sleep(Duration::from_millis(2)).await;
-    }
     if !handle.is_stopping() {
         info!("listening on http://{}", listener.address());
         listener.serve(http::router(manager.clone()).merge(console::router(manager)), handle.stopping()).await;

@@ -1,12 +1,12 @@
 //! A writer for each partition, each on a thread of its own, and the crew that they belong to.
 
+use super::Plan;
 use crate::{
-    amqp::{Address, Broker, BrokerFault, Intake, Names, Rabbit},
+    amqp::{Broker, BrokerFault, Intake, Rabbit},
     partition::{self, Command, Input, Neighbours, Reply, Settings},
     runtime::{self, Config, Courier, Crew, Fatal, Handle, SystemHost, Writer},
-    sources::BrokerSource,
     state::{Seat, Totals},
-    store::{Fault, Location},
+    store::Fault,
 };
 use futures_util::future::{join_all, select_all};
 use miette::{IntoDiagnostic, Result, bail, miette};
@@ -20,17 +20,6 @@ use tracing::{Span, info, info_span, warn};
 
 const RETRY: Duration = Duration::from_millis(250);
 
-/// What the writers are made from.
-pub struct Plan {
-    pub count: u32,
-    pub location: Location,
-    pub address: Option<Address>,
-    pub names: Names,
-    pub sources: Vec<BrokerSource>,
-    pub drains: bool,
-    pub config: Config,
-}
-
 pub struct Writers {
     /// By partition; never empty.
     pub handles: Vec<Handle>,
@@ -39,7 +28,7 @@ pub struct Writers {
 }
 
 impl Writers {
-    /// Services that are started together come up in any order, so those that cannot be reached have until `deadline`.
+    /// Services that cannot be reached are tried again until `deadline`.
     pub async fn start(plan: Plan, deadline: Instant) -> Result<Self> {
         let Plan { count, ref location, ref address, ref names, .. } = plan;
         let may_pass = |fault: &Fault| matches!(fault, Fault::Unreachable(_));
@@ -64,7 +53,7 @@ impl Writers {
         let (handles, requests): (Vec<_>, Vec<_>) = (0..count).map(handle).unzip();
         let rabbit = |index: u32| {
             let (seat, handle) = (Seat { index, count }, handles[index as usize].clone());
-            let intake = Intake { seat, most_partitions, sources: plan.sources.clone(), drains: plan.drains };
+            let intake = Intake { seat, most_partitions, sources: plan.sources.broker.clone(), drains: plan.drains };
             let runtime = tokio::runtime::Handle::current();
             Some(Rabbit::new(address.clone()?, names.clone(), intake, runtime, move || handle.wake()))
         };
@@ -113,7 +102,6 @@ impl Writers {
         Ok(())
     }
 
-    /// Ends when a writer has ended by a fault, or when a drain is done.
     pub async fn ended(&self) {
         tokio::select! {
             _ = select_all(self.handles.iter().map(|handle| Box::pin(handle.stopping()))) => {}
@@ -131,7 +119,6 @@ impl Writers {
         }
     }
 
-    /// Stops them cleanly, and gives the first fault that ended one.
     pub async fn stop(self) -> Result<()> {
         self.handles.iter().for_each(Handle::stop);
         let results = join_all(self.threads).await.into_iter();
