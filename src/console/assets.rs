@@ -1,6 +1,11 @@
 //! The stylesheet, the script and the icon, which are part of the binary.
 
-use axum::{Router, http::header, routing::get};
+use crate::http::ASSETS;
+use axum::{
+    Router,
+    http::{StatusCode, header},
+    routing::{any, get},
+};
 use std::sync::LazyLock;
 
 pub struct Asset {
@@ -23,12 +28,15 @@ pub static ICON: LazyLock<Asset> =
 impl Asset {
     fn new(name: &str, content_type: &'static str, content: String) -> Self {
         let digest = xxhash_rust::xxh3::xxh3_64(content.as_bytes());
-        Self { path: format!("{}{digest:x}/{name}", crate::http::ASSETS), content_type, content }
+        Self { path: format!("{ASSETS}{digest:x}/{name}"), content_type, content }
     }
 }
 
 pub fn routes<S: Clone + Send + Sync + 'static>() -> Router<S> {
-    [&*STYLE, &*SCRIPT, &*ICON].into_iter().fold(Router::new(), |router, asset| {
+    // These paths take no token, so none may fall through to the page for bad addresses, which shows the server's state.
+    let missing = any(async || StatusCode::NOT_FOUND);
+    let router = Router::new().route(ASSETS, missing.clone()).route(&format!("{ASSETS}{{*rest}}"), missing);
+    [&*STYLE, &*SCRIPT, &*ICON].into_iter().fold(router, |router, asset| {
         let headers =
             [(header::CONTENT_TYPE, asset.content_type), (header::CACHE_CONTROL, "max-age=31536000, immutable")];
         let answer = (headers, asset.content.as_str());

@@ -67,7 +67,9 @@ pub fn page(asked: &Asked, visit: Option<&Visit>, title: &str, content: Markup) 
         a.skip href="#content" { "Skip to the content" }
         aside.side {
             (brand())
-            nav #navigation aria-label="Main" data-live { (navigation(&asked.path, visit.map(|visit| &visit.overview))) }
+            nav #navigation aria-label="Main" data-live {
+                (navigation(&asked.path, visit.map(|visit| &visit.overview)))
+            }
             footer { "Version " (env!("CARGO_PKG_VERSION")) }
         }
         .sheet {
@@ -81,7 +83,9 @@ pub fn page(asked: &Asked, visit: Option<&Visit>, title: &str, content: Markup) 
                 @if asked.has_token { form method="post" action="/ui/sign-out" { button.quiet { "Sign out" } } }
             }
             main #content {
-                p #stale .banner.warn role="status" hidden { "The server does not answer. What you see may be out of date." }
+                p #stale .banner.warn role="status" hidden {
+                    "The server does not answer. What you see may be out of date."
+                }
                 #banners data-live { @if let Some(visit) = visit { (banners(visit)) } }
                 @if let Some(notice) = notice { (notice) }
                 (content)

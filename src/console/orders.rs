@@ -253,7 +253,8 @@ fn repeat(past: &str, noun: &str, step: impl Fn(Option<Cursor>) -> Result<Done>)
 
 fn outcome(record: MessageRecord) -> Markup {
     let text = html! {
-        a href=(links::message(record.number)) { (record.name) " #" (record.number) } " is " (verdict(record.outcome, record.reason)) "."
+        a href=(links::message(record.number)) { (record.name) " #" (record.number) }
+        " is " (verdict(record.outcome, record.reason)) "."
     };
     notice(matches!(record.outcome, Outcome::Delivered | Outcome::Started), text)
 }

@@ -68,7 +68,7 @@ impl Traffic {
                 .scale aria-hidden="true" { span { (rate(top)) } span { (rate(top / 2.0)) } span { "0" } }
                 .plot {
                     svg viewBox={ "0 0 " (SAMPLES) " 100" } preserveAspectRatio="none" role="img"
-                        aria-label={ "Messages a second in the last " (minutes) " minutes; the peak was " (rate(peak)) } {
+                        aria-label={ "Messages a second over " (minutes) " minutes; the peak was " (rate(peak)) } {
                         path.grid d={ "M0 0H" (SAMPLES) "M0 50H" (SAMPLES) "M0 100H" (SAMPLES) } {}
                         @for (layer, outcome) in STACK.iter().enumerate() {
                             path class=(outcome) d=(self.bars(layer, top)) { title { (outcome) } }
@@ -80,7 +80,13 @@ impl Traffic {
             }
             ul.legend {
                 @for outcome in STACK {
-                    li { a href={ "/ui/messages?outcome=" (outcome) } { i class=(outcome) {} (outcome) b { (rate(recent(outcome))) } } }
+                    li {
+                        a href={
+                            "/ui/messages?outcome=" (outcome)
+                        } {
+                            i class=(outcome) {} (outcome) b { (rate(recent(outcome))) }
+                        }
+                    }
                 }
             }
         }

@@ -31,12 +31,12 @@ pub struct Related {
 pub fn guess_tags(catalog: &Catalog, text: &str) -> Vec<Text> {
     let words = text.split_whitespace().map(|word| word.trim_matches(['#', '?', '"', ',']));
     let ids = words.clone().filter(|word| word.contains(|c: char| c.is_ascii_digit())).take(MOST_WORDS);
-    let fillings: IndexSet<&str> = [text].into_iter().chain(ids).chain(words.clone().next_back()).collect();
+    let fillings: IndexSet<&str> = [text.trim()].into_iter().chain(ids).chain(words.clone().next_back()).collect();
     let of_processes = catalog.versions.each_newest().filter_map(|version| version.process.tags.as_ref());
     let patterns = catalog.directory.all().iter().filter_map(Listener::tag_filter).chain(of_processes);
     let patterns: IndexMap<&str, &Expression> = patterns.map(|pattern| (pattern.source(), pattern)).collect();
 
-    let mut guesses = IndexSet::from([Text::from(text)]);
+    let mut guesses = IndexSet::from([text, text.trim()].map(Text::from));
     // Words with digits go first, in case there are more guesses than room.
     for filling in fillings.iter().skip(1).chain(fillings.first()) {
         for pattern in patterns.values() {

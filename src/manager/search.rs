@@ -36,6 +36,7 @@ impl Manager {
             }
         }
         tags.retain(|(_, it)| !(it.instances.is_empty() && it.buffered.is_empty() && it.dead.is_empty()));
+        let text = text.trim();
         let instance = text.parse().ok().map(|id| Error::optional(self.instance(id))).transpose()?.flatten();
         let is_marked = |turn: &mut Turn| !marks::entries(&mut turn.state, text).is_empty();
         let is_number = text.strip_prefix('#').is_some_and(|digits| digits.parse::<u64>().is_ok());

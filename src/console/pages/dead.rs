@@ -25,7 +25,12 @@ pub fn list(visit: &Visit) -> Result<View> {
                 td { (message_link(message.number, &message.name, message.id.as_deref())) }
                 td { span.badge.bad { (dead.reason) } }
                 td.wide { (prose(&dead.detail)) }
-                td { .actions { (findings::retry(visit, dead)) (orders::button(visit, Order::Drop, &[("id", &message.number.to_string())])) } }
+                td {
+                    .actions {
+                        (findings::retry(visit, dead))
+                        (orders::button(visit, Order::Drop, &[("id", &message.number.to_string())]))
+                    }
+                }
             }
         }
     };
@@ -38,7 +43,11 @@ pub fn list(visit: &Visit) -> Result<View> {
     };
     let tab = |reason: &str, name: &str, number: u64| {
         let is_here = reason == asked.text("reason");
-        html! { a href=(asked.address(&[("reason", reason), ("after", "")])) aria-current=[is_here.then_some("true")] { (name) b { (count(number)) } } }
+        html! {
+            a href=(asked.address(&[("reason", reason), ("after", "")])) aria-current=[is_here.then_some("true")] {
+                (name) b { (count(number)) }
+            }
+        }
     };
     let inputs =
         html! { input type="hidden" name="reason" value=(asked.text("reason")); (text_field(visit, "name", "Name")) };
@@ -46,14 +55,22 @@ pub fn list(visit: &Visit) -> Result<View> {
         "No dead messages",
         "A message that cannot be read, fits no process or expires in the buffer is listed here.",
     );
+    let about = "Messages that took no effect, oldest first. Choose a reason to see its way out.";
     let content = html! {
-        (heading("Dead messages", filter.reason.map_or("Messages that took no effect, oldest first. Choose a reason to see its way out.", way_out), actions))
+        (heading("Dead messages", filter.reason.map_or(about, way_out), actions))
         @if !listed.is_empty() {
-            nav.tabs aria-label="Reasons" { (tab("", "All", listed.values().sum())) @for (reason, number) in listed { (tab(reason, reason, *number)) } }
+            nav.tabs aria-label="Reasons" {
+                (tab("", "All", listed.values().sum()))
+                @for (reason, number) in listed { (tab(reason, reason, *number)) }
+            }
         }
         .card {
             (filter_bar(visit, inputs))
-            (table(&["When", "Message", "Reason", "Detail", ">Actions"], page.items.iter().map(row), no_rows(visit, page.next, nothing)))
+            (table(
+                &["When", "Message", "Reason", "Detail", ">Actions"],
+                page.items.iter().map(row),
+                no_rows(visit, page.next, nothing),
+            ))
         }
         (pager(visit, page.next))
     };

@@ -47,7 +47,11 @@ pub fn list(visit: &Visit) -> Result<View> {
         html! { "A message that passes a start event’s filters starts one. " a href="/ui/try" { "Try a message" } "." };
     let nothing = no_rows(visit, page.next, empty("There are no instances", nothing));
     let content = html! {
-        (heading("Instances", "Oldest first. To find a finished one by its tag, choose its state or use the search box.", html! {}))
+        (heading(
+            "Instances",
+            "Oldest first. To find a finished one by its tag, choose its state or use the search box.",
+            html! {},
+        ))
         .card {
             (filter_bar(visit, inputs))
             (table(&["Id", "Tags", "Process", "State", "At"], page.items.iter().map(row), nothing))
@@ -115,7 +119,9 @@ fn variables(visit: &Visit, instance: &InstanceDetail) -> Markup {
                 (json(&scope.variables))
             }
         }
-        @if instance.scopes.len() > MOST_SCOPES { p.note { "The API gives the other " (instance.scopes.len() - MOST_SCOPES) " scopes." } }
+        @if instance.scopes.len() > MOST_SCOPES {
+            p.note { "The API gives the other " (instance.scopes.len() - MOST_SCOPES) " scopes." }
+        }
         @if record.state.is_running() {
             details.fold {
                 summary { "Change variables" }
@@ -131,7 +137,9 @@ fn events(visit: &Visit, record: &InstanceRecord, history: &[HistoryLine]) -> Ma
             tr {
                 td.dim { (when(visit, line.at)) }
                 td.wide {
-                    @if let Some(element) = &line.element { b { (visit.element_name(&record.process, Some(record.version), element)) } " " }
+                    @if let Some(element) = &line.element {
+                        b { (visit.element_name(&record.process, Some(record.version), element)) } " "
+                    }
                     (prose(&line.what))
                 }
                 td.right { @if let Some(number) = line.message { a href=(links::message(number)) { "#" (number) } } }

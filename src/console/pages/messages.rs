@@ -30,7 +30,10 @@ pub fn journal(visit: &Visit) -> Result<View> {
         html! {
             tr {
                 td.dim { (when(visit, *at)) }
-                td.wide { (message_link(record.number, &record.name, record.id.as_deref())) @if *thrown { " " span.badge.plain { "thrown" } } }
+                td.wide {
+                    (message_link(record.number, &record.name, record.id.as_deref()))
+                    @if *thrown { " " span.badge.plain { "thrown" } }
+                }
                 td { (outcome_badge(record.outcome, record.reason)) }
                 td.wide.dim { @if let Some(detail) = &record.detail { (prose(detail)) } }
             }
@@ -40,11 +43,20 @@ pub fn journal(visit: &Visit) -> Result<View> {
         (choice(visit, "outcome", "Outcome", Outcome::ALL.iter().map(|outcome| outcome.name())))
         (text_field(visit, "name", "Name"))
     };
-    let nothing = html! { "Publish one to the exchange or to " code { "POST /messages" } ", or " a href="/ui/try" { "try one here" } "." };
+    let nothing = html! {
+        "Publish one to the exchange or to " code { "POST /messages" } ", or " a href="/ui/try" { "try one here" } "."
+    };
     let nothing = no_rows(visit, page.next, empty("No message has come yet", nothing));
     let content = html! {
-        (heading("Journal", "What became of the newest messages. One that leaves the buffer is listed again.", html! {}))
-        .card { (filter_bar(visit, inputs)) (table(&["When", "Message", "Outcome", "Detail"], page.items.iter().map(row), nothing)) }
+        (heading(
+            "Journal",
+            "What became of the newest messages. One that leaves the buffer is listed again.",
+            html! {},
+        ))
+        .card {
+            (filter_bar(visit, inputs))
+            (table(&["When", "Message", "Outcome", "Detail"], page.items.iter().map(row), nothing))
+        }
         (pager(visit, page.next))
     };
     View::page("Journal", content)
@@ -94,13 +106,17 @@ pub fn show(visit: &Visit) -> Result<View> {
     let about = html! { "Message #" (number) @if let Some(id) = &account.id { ", with the id " code { (id) } } };
     let actions = html! {
         @if kept.is_some() { (findings::correction(number)) }
-        @if let Some(dead) = &dead { (orders::button(visit, Order::Drop, &[("id", &number.to_string())])) (findings::retry(visit, dead)) }
+        @if let Some(dead) = &dead {
+            (orders::button(visit, Order::Drop, &[("id", &number.to_string())])) (findings::retry(visit, dead))
+        }
     };
     let content = html! {
         (heading(title, about, actions))
         @if let Some(last) = account.events.last() { (detail(last)) }
         @if let Some((tried, obstacles)) = tried.zip(obstacles) { (trials(visit, tried, &obstacles)) }
-        .halves { (card("Payload", html! {}, payload(kept.as_deref()))) (card("History", html! {}, history(visit, &account))) }
+        .halves {
+            (card("Payload", html! {}, payload(kept.as_deref()))) (card("History", html! {}, history(visit, &account)))
+        }
     };
     View::page(format!("{name} #{number}"), content)
 }
@@ -116,7 +132,9 @@ pub fn trials(visit: &Visit, tried: &Event, obstacles: &[Vec<Obstacle>]) -> Mark
     let evidence = &tried.evidence;
     html! {
         @for (event, obstacles) in evidence.events.iter().zip(obstacles) { (filters::trial(visit, event, obstacles)) }
-        @if evidence.more_events > 0 { p.more { "The evidence of " (counted(evidence.more_events as u64, "further event")) " is not kept." } }
+        @if evidence.more_events > 0 {
+            p.more { "The evidence of " (counted(evidence.more_events as u64, "further event")) " is not kept." }
+        }
     }
 }
 
@@ -132,7 +150,9 @@ fn payload(message: Option<&Message>) -> Markup {
     let is_unread = message.payload.as_str() == "null" && body.is_some();
     html! {
         @if !is_unread { (json(&message.payload)) }
-        @if let Some(body) = body { details.fold open[is_unread] { summary { "The body as it was sent, up to 16 KiB" } pre.json { (body) } } }
+        @if let Some(body) = body {
+            details.fold open[is_unread] { summary { "The body as it was sent, up to 16 KiB" } pre.json { (body) } }
+        }
         @if let Some(headers) = &message.headers { details.fold { summary { "Headers" } (json(headers)) } }
     }
 }

@@ -32,17 +32,29 @@ fn tiles(visit: &Visit) -> Markup {
     let overview = &visit.overview;
     let instances = |state: &str| overview.instances.get(state).copied().unwrap_or_default();
     let tile = |name: &str, address: Option<&str>, number: u64, is_trouble: bool, note: Markup| {
-        html! { a.tile.alarming[is_trouble && number > 0] href=[address] { span { (name) } b { (count(number)) } small { (note) } } }
+        html! {
+            a.tile.alarming[is_trouble && number > 0] href=[address] {
+                span { (name) } b { (count(number)) } small { (note) }
+            }
+        }
     };
     let oldest_hold = html! {
         @if let Some(since) = overview.oldest_hold { "the oldest " (when(visit, since)) } @else { "nothing is stuck" }
     };
     let commonest = html! {
-        @if let Some((reason, _)) = overview.dead.iter().max_by_key(|(_, count)| **count) { "most often " (reason) } @else { "none to look at" }
+        @if let Some((reason, _)) = overview.dead.iter().max_by_key(|(_, count)| **count) {
+            "most often " (reason)
+        } @else { "none to look at" }
     };
     let backlog = html! { @if overview.has_broker { "in the broker’s queues" } @else { "there is no broker" } };
     html! {
-        (tile("Active instances", Some("/ui/instances?state=active"), instances("active"), false, html! { (count(instances("suspended"))) " suspended" }))
+        (tile(
+            "Active instances",
+            Some("/ui/instances?state=active"),
+            instances("active"),
+            false,
+            html! { (count(instances("suspended"))) " suspended" },
+        ))
         (tile("Backlog", None, overview.backlog, false, backlog))
         (tile("Buffered", Some("/ui/buffer"), overview.in_buffer, false, html! { "early, or not yet accepted" }))
         (tile("On hold", Some("/ui/holds"), overview.on_hold, true, oldest_hold))
@@ -60,7 +72,9 @@ fn workers(overview: &Overview) -> Markup {
                 td {
                     @match partition.broker_connected {
                         Some(true) => span.badge.good { "connected" },
-                        Some(false) => span.badge.(if partition.role == "owner" { "bad" } else { "plain" }) { "not connected" },
+                        Some(false) => span.badge.(if partition.role == "owner" { "bad" } else { "plain" }) {
+                            "not connected"
+                        },
                         None => span.dim { "none" },
                     }
                 }
@@ -77,7 +91,10 @@ fn sources(overview: &Overview) -> Markup {
     let row = |source: &sources::Status| {
         html! {
             tr {
-                td.wide { (source.source) " " span.dim { (source.kind) } @if let Some(problem) = &source.problem { p { (prose(problem)) } } }
+                td.wide {
+                    (source.source) " " span.dim { (source.kind) }
+                    @if let Some(problem) = &source.problem { p { (prose(problem)) } }
+                }
                 td { span.badge.(if source.problem.is_some() { "bad" } else { "plain" }) { (source.state) } }
                 td.right { (count(source.backlog)) }
                 td.right { (span(source.lag_ms as i64)) }

@@ -62,8 +62,10 @@ pub fn show(visit: &Visit) -> Result<View> {
     let shown: std::collections::BTreeSet<u32> = shown.collect();
     let versions = html! {
         @for other in shown.iter().filter(|_| shown.len() > 1) {
-            a.button href=(visit.asked.address(&[("version", &other.to_string())])) aria-current=[(*other == version.number).then_some("true")] {
-                "Version " (other) span.dim { (count(process.running.get(other).copied().unwrap_or_default())) " running" }
+            @let address = visit.asked.address(&[("version", &other.to_string())]);
+            a.button href=(address) aria-current=[(*other == version.number).then_some("true")] {
+                "Version " (other)
+                span.dim { (count(process.running.get(other).copied().unwrap_or_default())) " running" }
             }
         }
     };
@@ -71,11 +73,15 @@ pub fn show(visit: &Visit) -> Result<View> {
     let title = visit.process_name(id);
     let content = html! {
         (heading(title, html! { code { (id) } " · version " (version.number) }, versions))
-        dl #counts .facts data-live data-refresh { @for (name, number) in counts(&process) { div { dt { (name) } dd { (number) } } } }
+        dl #counts .facts data-live data-refresh {
+            @for (name, number) in counts(&process) { div { dt { (name) } dd { (number) } } }
+        }
         (card("Diagram", key, diagram(visit, version, &overlay)))
         #elements data-live {
             (card("Where instances are", html! {}, places(id, &elements)))
-            @if elements.iter().any(|element| element.filters.is_some()) { h2.part { "Message events and their filters" } }
+            @if elements.iter().any(|element| element.filters.is_some()) {
+                h2.part { "Message events and their filters" }
+            }
             @for element in &elements { @if let Some(filters) = &element.filters { (funnel(element, filters)) } }
         }
     };
@@ -89,7 +95,9 @@ fn places(process: &str, elements: &[ElementStats]) -> Markup {
             tr data-about=[element.filters.is_none().then_some(id)] {
                 td.wide { @if let Some(name) = &element.name { (name) " " span.dim { (id) } } @else { (id) } }
                 td.right { (count_link(element.waiting, &links::with("/ui/instances", &[process, ("waiting", id)]))) }
-                td.right.alarming { (count_link(element.on_hold, &links::with("/ui/holds", &[process, ("element", id)]))) }
+                td.right.alarming {
+                    (count_link(element.on_hold, &links::with("/ui/holds", &[process, ("element", id)])))
+                }
             }
         }
     };

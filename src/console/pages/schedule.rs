@@ -24,7 +24,15 @@ pub fn holds(visit: &Visit) -> Result<View> {
                 td { a href=(links::instance(&hold.instance)) { (hold.instance) } " " (tags(&hold.tags)) }
                 td { (place(visit, &hold.process, &hold.element)) }
                 td.wide { span.badge.bad { (hold.kind) } " " (prose(&hold.reason)) }
-                td { .actions { (orders::button(visit, Order::Replay, &[("id", &hold.instance), ("hold", &hold.id.to_string())])) } }
+                td {
+                    .actions {
+                        (orders::button(
+                            visit,
+                            Order::Replay,
+                            &[("id", &hold.instance), ("hold", &hold.id.to_string())],
+                        ))
+                    }
+                }
             }
         }
     };
@@ -40,7 +48,11 @@ pub fn holds(visit: &Visit) -> Result<View> {
         (heading("Holds", "Steps that cannot go on by themselves. Mend the cause, then replay.", actions))
         .card {
             (filter_bar(visit, inputs))
-            (table(&["Since", "Instance", "At", "Why", ">Actions"], page.items.iter().map(row), no_rows(visit, page.next, nothing)))
+            (table(
+                &["Since", "Instance", "At", "Why", ">Actions"],
+                page.items.iter().map(row),
+                no_rows(visit, page.next, nothing),
+            ))
         }
         (pager(visit, page.next))
     };
@@ -66,7 +78,9 @@ pub fn timers(visit: &Visit) -> Result<View> {
         empty("Nothing is scheduled", "Timer events, deadlines and the retries of failed jobs are listed here.");
     let content = html! {
         (heading("Schedule", "Timers, deadlines and retries, the next one first.", pause))
-        @if !starts.is_empty() { (card("Processes that start by the clock", html! {}, table(&columns, starts.iter().map(row), html! {}))) }
+        @if !starts.is_empty() {
+            (card("Processes that start by the clock", html! {}, table(&columns, starts.iter().map(row), html! {})))
+        }
         .card { (table(&columns, page.items.iter().map(row), no_rows(visit, page.next, nothing))) }
         (pager(visit, page.next))
     };

@@ -20,7 +20,7 @@ const MOST_EXPLAINED: usize = 5;
 const SHORT_JOURNAL: u64 = 10_000;
 
 pub fn show(visit: &Visit) -> Result<View> {
-    let Some(text) = visit.asked.get("q").map(str::trim) else { return Ok(View::Redirect(links::HOME.into())) };
+    let Some(text) = visit.asked.get("q") else { return Ok(View::Redirect(links::HOME.into())) };
     let is_thorough = visit.overview.received <= SHORT_JOURNAL || visit.asked.get("journal").is_some();
     let Found { tags, instance, messages } = visit.manager.search(text, is_thorough)?;
     match (&tags[..], &instance, &messages[..]) {
@@ -38,9 +38,9 @@ pub fn show(visit: &Visit) -> Result<View> {
         @if !messages.is_empty() { h2.part { "Messages with this id" } .card { (of_messages(visit, &messages)) } }
         @if tags.is_empty() && instance.is_none() && messages.is_empty() {
             .card { (empty("Nothing is known by that name", html! {
-                "No instance or waiting message has such a tag or id. The message that starts it may not have come, may "
-                "have been " a href="/ui/messages?outcome=ignored" { "ignored" } ", or may be " a href="/ui/dead" { "dead" }
-                ". A finished instance is kept only for a while."
+                "No instance or waiting message has such a tag or id. The message that starts it may not have come, "
+                "may have been " a href="/ui/messages?outcome=ignored" { "ignored" } ", or may be "
+                a href="/ui/dead" { "dead" } ". A finished instance is kept only for a while."
             })) }
         }
         @if !is_thorough && messages.is_empty() {
@@ -61,7 +61,9 @@ fn of_tag(visit: &Visit, tag: &str, related: &Related) -> Result<Markup> {
     let is_alone = instances.len() == 1;
     Ok(html! {
         h2.part { "Tag " span.tag { (tag) } }
-        @for instance in &instances { (of_instance(visit, instance, if is_alone { messages.clone() } else { html! {} })?) }
+        @for instance in &instances {
+            (of_instance(visit, instance, if is_alone { messages.clone() } else { html! {} })?)
+        }
         @if !is_alone && !messages.0.is_empty() {
             @let note = html! { @if instances.is_empty() { "No instance carries this tag" } };
             (card("Messages that nobody has taken", note, html! { ul.findings { (messages) } }))
@@ -73,7 +75,11 @@ fn of_tag(visit: &Visit, tag: &str, related: &Related) -> Result<Markup> {
             p.more { a href=(links::with("/ui/buffer", &[("tag", tag)])) { "More buffered messages with this tag" } }
         }
         @if related.dead.len() > MOST_EXPLAINED {
-            p.more { a href="/ui/dead" { "At least " (counted((related.dead.len() - MOST_EXPLAINED) as u64, "more dead message")) } }
+            p.more {
+                a href="/ui/dead" {
+                    "At least " (counted((related.dead.len() - MOST_EXPLAINED) as u64, "more dead message"))
+                }
+            }
         }
     })
 }

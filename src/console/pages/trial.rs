@@ -32,7 +32,11 @@ pub fn message(visit: &Visit) -> Result<View> {
         visit.catalog.directory.all().iter().filter_map(|listener| listener.name.as_ref()).collect();
     let result = match asked.get("name").map(|_| dry_run(visit, &asked)) {
         None => {
-            html! { .card { (empty("Nothing tried yet", "Give a name and a payload, and see what each filter says of them.")) } }
+            html! {
+                .card {
+                    (empty("Nothing tried yet", "Give a name and a payload, and see what each filter says of them."))
+                }
+            }
         }
         Some(Err(Error::Invalid(problem) | Error::Refused(problem))) => {
             html! { .banner.bad role="alert" { p { (prose(&problem)) } } }
@@ -40,18 +44,34 @@ pub fn message(visit: &Visit) -> Result<View> {
         Some(result) => result?,
     };
     let content = html! {
-        (heading("Dry run", "See what a message would do to the instances as they are now. Nothing is changed.", html! {}))
+        (heading(
+            "Dry run",
+            "See what a message would do to the instances as they are now. Nothing is changed.",
+            html! {},
+        ))
         form.card.fields method="post" action="/ui/try" {
             .row {
-                label { "Name" input name="name" value=(asked.text("name")) list="names" required autocomplete="off" spellcheck="false"; }
+                label {
+                    "Name" input name="name" value=(asked.text("name")) list="names" required autocomplete="off"
+                        spellcheck="false";
+                }
                 label { "Id" input name="id" value=(asked.text("id")) placeholder="optional" spellcheck="false"; }
-                label { "Correlation key" input name="key" value=(asked.text("key")) placeholder="optional" spellcheck="false"; }
+                label {
+                    "Correlation key" input name="key" value=(asked.text("key")) placeholder="optional"
+                        spellcheck="false";
+                }
             }
             datalist #names { @for name in names { option value=(name) {} } }
-            label { "Payload" textarea name="payload" rows="6" spellcheck="false" placeholder="{}" { (asked.text("payload")) } }
+            label {
+                "Payload" textarea name="payload" rows="6" spellcheck="false" placeholder="{}" {
+                    (asked.text("payload"))
+                }
+            }
             details open[asked.get("headers").is_some()] {
                 summary { "Headers" }
-                textarea name="headers" rows="3" spellcheck="false" placeholder="{}" aria-label="Headers" { (asked.text("headers")) }
+                textarea name="headers" rows="3" spellcheck="false" placeholder="{}" aria-label="Headers" {
+                    (asked.text("headers"))
+                }
             }
             input type="hidden" name="back" value="/ui/messages";
             .actions {
@@ -116,17 +136,25 @@ pub fn expression(visit: &Visit) -> Result<View> {
             .row {
                 label {
                     "Expression"
-                    textarea name="expression" rows="6" spellcheck="false" required placeholder=r#"status = "settled" and amount >= 100"# { (asked.text("expression")) }
+                    textarea name="expression" rows="6" spellcheck="false" required
+                        placeholder=r#"status = "settled" and amount >= 100"# { (asked.text("expression")) }
                 }
                 label {
                     "Context"
-                    textarea name="context" rows="6" spellcheck="false" placeholder=r#"{"status": "settled", "amount": 120}"# { (asked.text("context")) }
+                    textarea name="context" rows="6" spellcheck="false"
+                        placeholder=r#"{"status": "settled", "amount": 120}"# { (asked.text("context")) }
                     small { "The names that it can read: a JSON object or a FEEL context." }
                 }
             }
             .actions { button.primary { "Evaluate" } (permalink(asked, &["expression", "context"])) }
         }
-        #result { @match tried { Some(Ok(evaluation)) => (value(&evaluation)), Some(Err(error)) => (mistake(&error)), None => {} } }
+        #result {
+            @match tried {
+                Some(Ok(evaluation)) => (value(&evaluation)),
+                Some(Err(error)) => (mistake(&error)),
+                None => {}
+            }
+        }
     };
     View::page("FEEL", content)
 }

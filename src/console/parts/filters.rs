@@ -39,15 +39,24 @@ pub fn trial(visit: &Visit, event: &EventEvidence, obstacles: &[Obstacle]) -> Ma
     let checks = || event.waits.iter().filter_map(|wait| Some((wait.instance, wait.filter3.as_ref()?)));
     let filters = [Listener::payload_filter, Listener::tag_filter, Listener::data_filter];
     let values = [
-        html! { @if let Some(check) = &event.filter1 { p { @if !check.on.is_empty() { span.dim { "With " } } (values(check)) } } },
+        html! {
+            @if let Some(check) = &event.filter1 {
+                p { @if !check.on.is_empty() { span.dim { "With " } } (values(check)) }
+            }
+        },
         html! {
             @if !event.tags.is_empty() { p { span.dim { "Gives " } (tags(&event.tags)) } }
             @if let Some(why) = &event.no_tag { p { (prose(why)) } }
         },
-        html! { @for (instance, check) in checks() { p { span.dim { "In " (instance_link(instance)) ": " } (values(check)) } } },
+        html! {
+            @for (instance, check) in checks() {
+                p { span.dim { "In " (instance_link(instance)) ": " } (values(check)) }
+            }
+        },
     ];
+    let columns = NAMES.into_iter().zip(filters).zip(fates(event, listener)).zip(values);
     html! {
-        section.card.trial {
+        section.card {
             header {
                 h2 {
                     (visit.element_name(&event.process, Some(event.version), &event.event))
@@ -56,7 +65,7 @@ pub fn trial(visit: &Visit, event: &EventEvidence, obstacles: &[Obstacle]) -> Ma
                 .aside { (result(event)) }
             }
             .filters {
-                @for (((name, filter), fate), values) in NAMES.into_iter().zip(filters).zip(fates(event, listener)).zip(values) {
+                @for (((name, filter), fate), values) in columns {
                     (column(name, fate.badge(), listener.and_then(filter).map(Expression::source), values))
                 }
             }
@@ -137,12 +146,18 @@ pub fn advice(obstacles: &[Obstacle]) -> Markup {
                         Obstacle::WrongType(why) => { "The payload has to fit the message’s type: " (prose(why)) "." }
                         Obstacle::Filter1(unmet) => { "Filter 1" (needs(unmet)) }
                         Obstacle::NoTag(why) => { "Filter 2 has to give a tag: " (prose(why)) "." }
-                        Obstacle::Blocked(instance) => { "The tag has to be free, but " (instance_link(instance)) " carried it." }
+                        Obstacle::Blocked(instance) => {
+                            "The tag has to be free, but " (instance_link(instance)) " carried it."
+                        }
                         Obstacle::NoCarrier(tag) => { "An instance with " (tags(&[tag])) "has to wait here." }
                         Obstacle::NotWaiting { instance, position } => {
                             "An instance has to wait here, but " (instance_link(instance)) " " (prose(position)) "."
                         }
-                        Obstacle::Filter3 { instance, unmet } => { "Filter 3 in " (instance_link(instance)) (needs(unmet)) }
+                        Obstacle::Filter3 {
+                            instance, unmet
+                        } => {
+                            "Filter 3 in " (instance_link(instance)) (needs(unmet))
+                        }
                         Obstacle::NobodyWaited => "An instance that it fits has to wait here.",
                     }
                 }

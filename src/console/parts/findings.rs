@@ -7,7 +7,7 @@ use crate::{
         visit::Visit,
     },
     engine::{State, TimerKind},
-    manager::{DeadView, Error, HoldView, InstanceDetail, Result},
+    manager::{DeadView, Error, HoldView, InstanceDetail, Result, TaskView},
     model::Kind,
 };
 use maud::{Markup, html};
@@ -19,6 +19,11 @@ const DEEPEST: usize = 3;
 
 fn finding(tone: &str, title: Markup, detail: Markup, remedy: Markup) -> Markup {
     html! { li.finding.(tone) { div { h3 { (title) } (detail) } .actions { (remedy) } } }
+}
+
+/// A finding that the console has no remedy for, or that needs none.
+fn remark(tone: &str, title: Markup, detail: Markup) -> Markup {
+    finding(tone, title, detail, html! {})
 }
 
 /// Items of a `ul.findings`, the gravest first. `messages` is [`of_messages`], for those that were meant for it.
@@ -50,30 +55,43 @@ fn within(visit: &Visit, instance: &InstanceDetail, messages: Markup, depth: usi
         }
         @for hold in instance.holds.iter().take(MOST) { (on_hold(visit, hold, at(&hold.element))) }
         @for timer in timers(TimerKind::Retry) {
-            (finding("warn", html! { (at(&timer.element)) " failed, and is tried again " (when(visit, timer.due)) },
-                html! { @if let Some(why) = &timer.detail { p { (prose(why)) } } }, html! {}))
+            @let title = html! { (at(&timer.element)) " failed, and is tried again " (when(visit, timer.due)) };
+            (remark("warn", title, html! { @if let Some(why) = &timer.detail { p { (prose(why)) } } }))
         }
-        @for job in jobs().take(MOST) {
-            (finding("info", html! { "Waits for a worker at " (at(&job.element)) },
-                html! { p { "A job of the type " code { (job.job_type) } " is offered and not answered yet (attempt " (job.attempt) "). If this lasts, check that a worker for the type is running." } },
-                html! {}))
-        }
+        @for job in jobs().take(MOST) { (unanswered(job, at(&job.element))) }
         @for (child, findings) in called {
-            (finding("info", html! { "Waits for " (instance_link(child)) },
-                html! { @if let Some(findings) = findings { ul.findings { (findings) } } }, html! {}))
+            @let nested = html! { @if let Some(findings) = findings { ul.findings { (findings) } } };
+            (remark("info", html! { "Waits for " (instance_link(child)) }, nested))
         }
         (awaited(visit, instance, false))
         (messages)
         (awaited(visit, instance, true))
         @for timer in timers(TimerKind::Event) {
-            (finding("plain", html! { "The timer " (at(&timer.element)) " is due " (when(visit, timer.due)) }, html! {}, html! {}))
+            (remark("plain", html! { "The timer " (at(&timer.element)) " is due " (when(visit, timer.due)) }, html! {}))
         }
-        @if unshown > 0 { (finding("plain", html! { "Further holds, jobs and calls: " (count(unshown)) }, html! {}, html! {})) }
-        @if record.state == State::Active && record.waiting.is_empty() && instance.holds.is_empty() && instance.timers.is_empty() && instance.children.is_empty() {
-            (finding("warn", html! { "Waits for no message, timer or job" },
-                html! { p { "It may stand at a join or a condition, or a rule may have suspended its task. The history tells." } }, html! {}))
+        @if unshown > 0 { (remark("plain", html! { "Further holds, jobs and calls: " (count(unshown)) }, html! {})) }
+        @if is_unexplained(instance) {
+            (remark("warn", html! { "Waits for no message, timer or job" }, html! {
+                p { "It may stand at a join or a condition, or a rule may have suspended its task. The history tells." }
+            }))
         }
     })
+}
+
+fn is_unexplained(InstanceDetail { record, holds, timers, children, .. }: &InstanceDetail) -> bool {
+    let has_nothing_open = record.waiting.is_empty() && holds.is_empty() && timers.is_empty() && children.is_empty();
+    record.state == State::Active && has_nothing_open
+}
+
+fn unanswered(job: &TaskView, element: Markup) -> Markup {
+    let detail = html! {
+        p {
+            "A job of the type " code { (job.job_type) }
+            " is offered and not answered yet (attempt " (job.attempt) "). "
+            "If this lasts, check that a worker for the type is running."
+        }
+    };
+    remark("info", html! { "Waits for a worker at " (element) }, detail)
 }
 
 fn on_hold(visit: &Visit, hold: &HoldView, element: Markup) -> Markup {
@@ -81,7 +99,9 @@ fn on_hold(visit: &Visit, hold: &HoldView, element: Markup) -> Markup {
     let fields = [("id", hold.instance.as_str()), ("hold", &number)];
     let detail = html! {
         p { (prose(&hold.reason)) span.dim { " · " (when(visit, hold.since)) } }
-        details { summary { "Replay with other variables" } (orders::form(visit, Order::Replay, &fields, variables_input())) }
+        details {
+            summary { "Replay with other variables" } (orders::form(visit, Order::Replay, &fields, variables_input()))
+        }
     };
     finding("bad", html! { "On hold at " (element) }, detail, orders::button(visit, Order::Replay, &fields))
 }
@@ -107,8 +127,8 @@ fn awaited(visit: &Visit, instance: &InstanceDetail, aside: bool) -> Markup {
     html! {
         @for listener in listeners.filter(|listener| is_aside(&listener.model().kind) == aside) {
             @let element = listener.model();
-            @let name = listener.name.as_deref();
-            (finding(tone, html! { (verb) (name.unwrap_or("a message")) " at “" (element.name.as_ref().unwrap_or(&element.id)) "”" }, html! {}, html! {}))
+            @let (name, place) = (listener.name.as_deref(), element.name.as_ref().unwrap_or(&element.id));
+            (remark(tone, html! { (verb) (name.unwrap_or("a message")) " at “" (place) "”" }, html! {}))
         }
     }
 }
@@ -120,10 +140,12 @@ fn ending(visit: &Visit, instance: &InstanceDetail) -> Result<Markup> {
     let (tone, word) = if record.state == State::Completed { ("good", "Completed") } else { ("plain", "Terminated") };
     let title = html! {
         (word)
-        @if let Some(element) = last { " at “" (visit.element_name(&record.process, Some(record.version), element)) "”" }
+        @if let Some(element) = last {
+            " at “" (visit.element_name(&record.process, Some(record.version), element)) "”"
+        }
         @if let Some(line) = history.last() { ", " (when(visit, line.at)) }
     };
-    Ok(finding(tone, title, html! {}, html! {}))
+    Ok(remark(tone, title, html! {}))
 }
 
 /// Items of a `ul.findings` for the messages, by their internal ids, that no instance has taken.
@@ -132,7 +154,10 @@ pub fn of_messages(visit: &Visit, buffered: &[u64], dead: &[u64]) -> Result<Mark
     for &number in buffered {
         let Some(held) = Error::optional(visit.manager.buffered_message(number))? else { continue };
         let message = &held.message;
-        let title = html! { (message_link(number, &message.name, message.id.as_deref())) " came " (when(visit, held.arrived)) ", and is still buffered" };
+        let title = html! {
+            (message_link(number, &message.name, message.id.as_deref()))
+            " came " (when(visit, held.arrived)) ", and is still buffered"
+        };
         let detail = html! { (obstacles(visit, number)?) p.dim { "It expires " (when(visit, held.expires)) "." } };
         items.push(finding("warn", title, detail, correction(number)));
     }

@@ -30,7 +30,9 @@ pub fn json(json: &Json) -> Markup {
     let shown: Vec<Markup> = shown.collect();
     html! {
         pre.json tabindex="0" { @for piece in shown { (piece) } }
-        @if room.is_none() { p.note { "This is the beginning of " (count(json.as_str().len() as u64)) " bytes. The API gives all." } }
+        @if room.is_none() {
+            p.note { "This is the beginning of " (count(json.as_str().len() as u64)) " bytes. The API gives all." }
+        }
     }
 }
 

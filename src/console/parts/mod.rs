@@ -43,7 +43,13 @@ pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Markup>, otherwise
     html! {
         .scroll {
             table {
-                thead { tr { @for name in columns { th.right[name.starts_with('>')] scope="col" { (name.trim_start_matches('>')) } } } }
+                thead {
+                    tr {
+                        @for name in columns {
+                            th.right[name.starts_with('>')] scope="col" { (name.trim_start_matches('>')) }
+                        }
+                    }
+                }
                 tbody { @for row in rows { (row) } }
             }
         }
@@ -67,7 +73,9 @@ pub fn pager(visit: &Visit, next: Option<Cursor>) -> Markup {
         @if next.is_some() || !is_first {
             nav.pager aria-label="Pages" {
                 @if !is_first { a.button href=(asked.address(&[("after", "")])) { "First page" } }
-                @if let Some(next) = next { a.button rel="next" href=(asked.address(&[("after", &next.to_string())])) { "Next page" } }
+                @if let Some(next) = next {
+                    a.button rel="next" href=(asked.address(&[("after", &next.to_string())])) { "Next page" }
+                }
             }
         }
     }
@@ -101,7 +109,8 @@ pub fn process_choice(visit: &Visit) -> Markup {
 pub fn diagram(visit: &Visit, version: &Version, overlay: &Overlay) -> Markup {
     let drawing = visit.console.drawing(version);
     html! {
-        #diagram .canvas.fitted[drawing.width() <= WIDEST_FITTED] tabindex="0" role="group" aria-label="Diagram" data-live {
+        #diagram .canvas.fitted[drawing.width() <= WIDEST_FITTED] data-live
+            tabindex="0" role="group" aria-label="Diagram" {
             (drawing.markup(overlay))
         }
     }
@@ -175,7 +184,9 @@ pub fn prose(text: &str) -> Markup {
     let is_paired = text.matches('`').count().is_multiple_of(2);
     html! {
         @if is_paired {
-            @for (place, part) in text.split('`').enumerate() { @if place % 2 == 1 { code { (part) } } @else { (part) } }
+            @for (place, part) in text.split('`').enumerate() {
+                @if place % 2 == 1 { code { (part) } } @else { (part) }
+            }
         } @else { (text) }
     }
 }

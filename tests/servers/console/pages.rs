@@ -74,6 +74,8 @@ fn the_search_takes_tags_keys_and_ids() {
     shop.shows("/ui/search?q=5000", "An instance with Order 5000 has to wait here");
     shop.shows(&format!("/ui/search?q={order}"), "Where it stands");
     shop.shows("/ui/search?q=refund-7", "Started instance");
+    shop.pay("6000 ", 1);
+    shop.shows("/ui/search?q=Order+6000+", "is still buffered");
     shop.obeys(&[("order", "cancel"), ("id", &order), ("confirmed", "yes")], "was cancelled");
     shop.shows("/ui/search?q=4711", "Terminated");
 }
@@ -161,6 +163,10 @@ fn a_session_opens_the_pages_alone_and_only_to_their_own_site() {
     let pause = Some("order=pause-intake&confirmed=yes");
     assert_eq!(shop.send("/ui/", &[], None).status(), 401);
     assert_eq!(shop.send("/ui/orders", &[FORM], pause).status(), 401);
+    for path in ["/ui/assets/", "/ui/assets//", "/ui/assets/0/console.css", "/ui/assets/../dead"] {
+        let response = shop.send(path, &[], None);
+        assert_eq!((response.status().as_u16(), response.body().as_str()), (404, ""), "{path}");
+    }
 
     let signed_in = shop.send("/ui/sign-in", &[FORM], Some("token=open-sesame&next=//elsewhere.invalid/"));
     assert_eq!(signed_in.headers()["location"], "/ui/");
