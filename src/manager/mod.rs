@@ -26,7 +26,7 @@ pub use actions::{Action, Done, Refused};
 pub use dead::{DeadFilter, DeadView};
 pub use error::{Error, Result};
 pub use filter::InstanceFilter;
-pub use instances::{HistoryLine, InstanceDetail, InstanceRecord};
+pub use instances::{HistoryLine, InstanceDetail, InstanceRecord, TaskView};
 pub use jobs::{Fetch, JobView};
 pub use messages::{BufferedView, JournalLine, MessageView};
 pub use monitor::{Overview, PartitionStatus};
