@@ -104,8 +104,9 @@ fn drain(what: &str, folder: &Scratch, messages: u64, embedded: bool, mut finish
     let seconds = start.elapsed().as_secs_f64();
 
     let monitor = ureq::get(worker.url("/monitor")).call().unwrap().body_mut().read_to_string().unwrap();
-    let stats = &serde_json::from_str::<serde_json::Value>(&monitor).unwrap()["stats"];
-    assert_eq!([&stats["received"], &stats["started"], &stats["delivered"]], [messages, messages / 2, messages / 2]);
+    let monitor: serde_json::Value = serde_json::from_str(&monitor).unwrap();
+    let counts = [&monitor["received"], &monitor["outcomes"]["started"], &monitor["outcomes"]["delivered"]];
+    assert_eq!(counts, [messages, messages / 2, messages / 2]);
     let store = if embedded { "the embedded store" } else { "Redis" };
     println!("{messages} {what} on {store}: {seconds:.1} s, {:.0} a second", messages as f64 / seconds);
     let quarters: Vec<_> = memory.chunks(memory.len().div_ceil(4).max(1)).filter_map(<[u64]>::last).collect();

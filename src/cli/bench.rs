@@ -33,7 +33,7 @@ pub struct Args {
     /// Publishes while the worker runs. Otherwise the worker starts on a backlog, with a cold cache.
     #[arg(long)]
     live: bool,
-    /// Prints a JSON object for each workload, one on each line.
+    /// Prints a JSON object for each workload as it ends, one on each line.
     #[arg(long)]
     json: bool,
     /// Measure on a Redis that may forget what it acknowledged, or that hides whether it may.
@@ -63,16 +63,18 @@ pub fn run(args: Args) -> Result<ExitCode> {
         names => names.iter().any(|name| name == workload.name || name == ALL),
     };
 
-    let mut results = Vec::new();
-    let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
-    let ended = runtime.block_on(measure_each(&plan, WORKLOADS.iter().filter(is_chosen), &mut results));
-    // What was measured before a failure is still worth showing.
-    let mut out = io::stdout().lock();
-    if args.json {
-        for result in &results {
-            writeln!(out, "{}", serde_json::to_string(result).into_diagnostic()?).into_diagnostic()?;
+    let (mut results, mut out) = (Vec::new(), io::stdout());
+    let report = |result: Measurement| {
+        if args.json {
+            return writeln!(out, "{}", serde_json::to_string(&result)?);
         }
-    } else if !results.is_empty() {
+        results.push(result);
+        Ok(())
+    };
+    let runtime = tokio::runtime::Runtime::new().into_diagnostic()?;
+    let ended = runtime.block_on(measure_each(&plan, WORKLOADS.iter().filter(is_chosen), report));
+    // What was measured before a failure is still worth showing.
+    if !results.is_empty() {
         writeln!(out, "{}", table(&results).trim_fmt()).into_diagnostic()?;
     }
     ended.map(|()| ExitCode::SUCCESS)
@@ -81,7 +83,7 @@ pub fn run(args: Args) -> Result<ExitCode> {
 async fn measure_each(
     plan: &Plan,
     workloads: impl Iterator<Item = &Workload>,
-    results: &mut Vec<Measurement>,
+    mut report: impl FnMut(Measurement) -> io::Result<()>,
 ) -> Result<()> {
     let mut interrupt = std::pin::pin!(stop_signal().into_diagnostic()?);
     let style = ProgressStyle::with_template("{msg:24} {wide_bar} {human_pos}/{human_len}").into_diagnostic()?;
@@ -91,7 +93,8 @@ async fn measure_each(
         let measured = bench::measure(plan, workload, &progress, &mut interrupt).await;
         let measured = measured.wrap_err_with(|| format!("`{}` was not measured", workload.name))?;
         baseline = baseline.or((workload.name == BASELINE).then_some(measured.per_second));
-        results.push(Measurement { ratio: baseline.map(|baseline| measured.per_second / baseline), ..measured });
+        let ratio = baseline.map(|baseline| measured.per_second / baseline);
+        progress.suspend(|| report(Measurement { ratio, ..measured })).into_diagnostic()?;
     }
     Ok(())
 }
