@@ -40,8 +40,13 @@ pub struct Link<'a> {
     pub line: Line<'a>,
 }
 
-pub fn arrange<'a>(blocks: Vec<Block<'a>>, mut links: Vec<Link<'a>>) -> Sheet<'a> {
+pub fn arrange<'a>(mut blocks: Vec<Block<'a>>, mut links: Vec<Link<'a>>) -> Sheet<'a> {
     let centres = in_layers(&blocks, &mut links).unwrap_or_else(|| in_rows(&blocks, &mut links));
+    for link in &links {
+        if let Some(&(x, y)) = link.line.points.last() {
+            blocks[link.target].make_way((x - centres[link.target].0, y - centres[link.target].1));
+        }
+    }
     let mut sheet = Sheet { lines: links.into_iter().map(|link| link.line).collect(), ..Sheet::default() };
     for (block, (x, y)) in blocks.into_iter().zip(centres) {
         let extent = block.sheet.extent();
@@ -86,6 +91,14 @@ impl Block<'_> {
     fn port(&self, side: Side, exit: Option<usize>) -> Option<PortHint> {
         let t = exit.map_or(0.0, |exit| self.track(exit) / (self.size().height / 2.0));
         (!self.exits.is_empty()).then_some(PortHint::Offset { side, t })
+    }
+
+    /// Moves an event's label aside if it would hide an arrow that ends at this point.
+    fn make_way(&mut self, (x, y): Point) {
+        let label = self.sheet.shapes.first_mut().and_then(|shape| shape.label.as_mut());
+        if let Some(label) = label.filter(|_| self.outline == Outline::Circle && y > self.area.height / 3.0) {
+            label.area.x = x + 8.0;
+        }
     }
 
     /// The layout knows no diamonds, so a line starts on the circle around a gateway: this draws it on to the edge.
