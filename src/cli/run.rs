@@ -1,7 +1,8 @@
 use crate::{
-    files, partition,
+    files, model, partition,
     scenario::{self, JsonLines, Narration, Options, Report, ScenarioError},
 };
+use jiff::Timestamp;
 use miette::{IntoDiagnostic, WrapErr};
 use std::{
     fs::File,
@@ -22,9 +23,14 @@ pub struct Args {
     /// Prints JSON Lines instead of an account in words.
     #[arg(long)]
     json: bool,
-    /// Where the clock starts, such as 2030-01-31T09:00:00Z [default: the present].
-    #[arg(long, value_name = "TIME")]
-    now: Option<jiff::Timestamp>,
+    /// Where the clock starts, such as 2030-01-31T09:00:00Z or 2030-01-31 [default: the present].
+    #[arg(long, value_name = "TIME", value_parser = moment)]
+    now: Option<Timestamp>,
+}
+
+fn moment(text: &str) -> Result<Timestamp, &'static str> {
+    let moment = model::parse_moment(text).map(|moment| moment.timestamp());
+    moment.ok_or("write a date or a time as in 2030-01-31 or 2030-01-31T09:00:00Z")
 }
 
 pub fn run(args: Args) -> miette::Result<ExitCode> {
@@ -37,7 +43,7 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
                 .wrap_err_with(|| format!("{} cannot be read", args.input.display()))?,
         ),
     };
-    let now = args.now.map_or_else(|| jiff::Timestamp::now().as_second() * 1000, |now| now.as_millisecond());
+    let now = args.now.map_or_else(|| Timestamp::now().as_second() * 1000, |now| now.as_millisecond());
     let mut out = BufWriter::with_capacity(1 << 16, io::stdout().lock());
     let report: &mut dyn Report = if args.json { &mut JsonLines(&mut out) } else { &mut Narration(&mut out) };
     let played = scenario::play(models.clone(), &args.input, input, &Options { now, ..Options::default() }, report);

@@ -5,7 +5,7 @@ mod problem;
 mod source;
 mod yaml;
 
-pub use duration::parse_duration;
+pub use duration::{parse_duration, parse_span};
 pub use problem::{Problem, Problems, nearest, suggestion};
 pub use source::{FileError, FileKind, MAX_FILE_BYTES, SourceFile, collect};
 pub use yaml::{yaml, yaml_span};

@@ -15,4 +15,4 @@ pub use item_type::ItemType;
 pub use lint::warnings;
 pub use load::load;
 pub use process::*;
-pub use schedule::Schedule;
+pub use schedule::{Schedule, parse_moment};

@@ -50,7 +50,7 @@ impl Schedule {
             Timer::Date(_) => (
                 value
                     .to_timestamp()
-                    .or_else(|| Some(moment(text?)?.timestamp()))
+                    .or_else(|| Some(parse_moment(text?)?.timestamp()))
                     .map(|at| Form::At(at.as_millisecond())),
                 "an ISO 8601 date and time, such as 2030-01-31T09:00:00Z",
             ),
@@ -152,7 +152,7 @@ fn time_zone(name: &str) -> Option<TimeZone> {
 }
 
 /// A date and time with an offset, a zone (`[Europe/Berlin]`, or FEEL's `@Europe/Berlin`), both, or neither for UTC.
-fn moment(text: &str) -> Option<ZonedDateTime> {
+pub fn parse_moment(text: &str) -> Option<ZonedDateTime> {
     let text = &text.split_once('@').map_or_else(|| text.into(), |(local, zone)| format!("{local}[{zone}]"));
     // Camunda's own example gives Berlin its summer offset in January; there too the offset fixes the instant.
     let parser = DateTimeParser::new().offset_conflict(OffsetConflict::AlwaysOffset);
@@ -168,7 +168,7 @@ fn repeating(text: &str) -> Option<Form> {
     let (times, rest) = text.strip_prefix(['R', 'r'])?.split_once('/')?;
     let times = if matches!(times, "" | "-1") { None } else { Some(times.parse().ok()?) };
     match rest.rsplit_once('/') {
-        Some((start, period)) => every(span(period)?, Some(moment(start)?), times),
+        Some((start, period)) => every(span(period)?, Some(parse_moment(start)?), times),
         None => every(span(rest)?, None, times),
     }
 }

@@ -9,6 +9,7 @@ use crate::{
 };
 use compact_str::format_compact;
 use foldhash::HashMap;
+use jiff::{RoundMode, Span, Timestamp, TimestampRound, Unit, tz::TimeZone};
 use std::{
     collections::VecDeque,
     io::{self, BufRead, Read},
@@ -140,9 +141,7 @@ impl Player<'_> {
             Step::Message(input) => drop(turn.take(&input)),
             Step::Start { process, variables } => return self.start(turn, &process, variables),
             Step::Advance(length) => {
-                let Some(until) =
-                    turn.state.now.checked_add(length).filter(|at| jiff::Timestamp::from_millisecond(*at).is_ok())
-                else {
+                let Some(until) = after(turn.state.now, length) else {
                     return Ok(Err("this moves the clock past the year 9999".into()));
                 };
                 self.advance(turn, until)?;
@@ -247,6 +246,13 @@ impl Player<'_> {
         }
         Ok(())
     }
+}
+
+/// Months and years are those of the calendar, in UTC. A part of a millisecond is rounded up, as a timer's is.
+fn after(now: Millis, length: Span) -> Option<Millis> {
+    let now = Timestamp::from_millisecond(now).ok()?.to_zoned_datetime(TimeZone::UTC);
+    let whole = TimestampRound::new().smallest(Unit::Millisecond).mode(RoundMode::Ceil);
+    Some(now.checked_add(length).ok()?.timestamp().round(whole).ok()?.as_millisecond())
 }
 
 /// Moves every running instance of a process to its newest version.

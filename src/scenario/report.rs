@@ -100,13 +100,12 @@ impl<W: Write> Report for Narration<W> {
         let standing =
             if instance.state.is_running() { inspect::position(instance) } else { format!("is {}", instance.state) };
         writeln!(self.0, "\ninstance {} of {process} (version {version}) {standing}", instance.id)?;
-        let mut record = Vec::new();
-        instance.record(&mut record);
-        let record = Json::parse(record.into()).map_err(io::Error::other)?;
-        let shown = record
-            .fields()
-            .into_iter()
-            .filter(|(name, value)| (name == "tags" || name == "variables") && value.as_str().len() > 2);
-        shown.into_iter().try_for_each(|(name, value)| writeln!(self.0, "   {name}: {value}"))
+        if !instance.tags.is_empty() {
+            writeln!(self.0, "   tags: {}", serde_json::to_string(&instance.tags)?)?;
+        }
+        if !instance.variables().is_empty() {
+            writeln!(self.0, "   variables: {}", instance.variables().to_json())?;
+        }
+        Ok(())
     }
 }

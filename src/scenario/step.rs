@@ -2,9 +2,8 @@
 
 use super::expect::Expectation;
 use crate::{
-    Millis,
     feel::{Json, Text},
-    files::{parse_duration, suggestion},
+    files::{parse_duration, parse_span, suggestion},
     message::{Answer, Message},
     partition::{Command, Input, Target},
 };
@@ -16,7 +15,7 @@ use std::borrow::Cow;
 pub enum Step {
     Message(Input),
     Start { process: Text, variables: Json },
-    Advance(Millis),
+    Advance(jiff::Span),
     Answer { task: Text, answer: Answer },
     ReplayAll { variables: Option<Json> },
     Deploy(Text),
@@ -55,7 +54,10 @@ pub fn message_step(text: &str) -> Result<Input, String> {
 
 impl Step {
     pub fn parse(line: &str) -> Result<Self, String> {
-        let fields = Fields::parse(line).map_err(|error| format!("a step is one JSON object: {error}"))?;
+        let fields = Fields::parse(line).map_err(|error| {
+            // The caller knows which line of its file this is.
+            format!("a step is one JSON object: {error}").replace(" at line 1 column ", " at column ")
+        })?;
         let mut kinds = STEPS.iter().filter(|(kind, _)| fields.0.contains_key(*kind));
         let (kind, optional) = match (kinds.next(), kinds.next()) {
             (Some(only), None) => *only,
@@ -79,7 +81,7 @@ impl Step {
         Ok(match kind {
             "message" => Self::Message(fields.message(subject)?),
             "start" => Self::Start { process: subject, variables: variables()?.unwrap_or_else(Json::empty_object) },
-            "advance" => Self::Advance(parse_duration(&subject)?),
+            "advance" => Self::Advance(parse_span(&subject)?),
             "complete" => answer(Answer::Complete(variables()?.unwrap_or_else(Json::empty_object))),
             "fail" => answer(Answer::Fail { reason: reason()? }),
             "unavailable" => answer(Answer::Unavailable { reason: reason()? }),

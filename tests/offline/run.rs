@@ -55,6 +55,8 @@ fn a_scenario_reads_the_same_however_it_was_saved() {
 fn a_bad_step_names_its_line_and_the_way_out() {
     for (step, said) in [
         ("not json", "one JSON object"),
+        (r#"{"start": "p",}"#, "trailing comma at column 15"),
+        (r#"{"advance": "P9000Y"}"#, "past the year 9999"),
         (r#"{"mesage": "M"}"#, "`message`"),
         (r#"{"message": "M", "paylod": {}}"#, "`payload`"),
         (r#"{"message": "M", "ttl": "soon"}"#, "`ttl`"),
@@ -90,5 +92,33 @@ fn every_example_scenario_holds() {
     for folder in folders {
         let output = correlay(&folder, &["run", ".", "--input", "scenario.jsonl"]);
         assert!(output.status.success(), "{}: {}", folder.display(), String::from_utf8_lossy(&output.stderr));
+    }
+}
+
+#[test]
+fn the_account_shows_a_variable_that_is_nested_deeper_than_a_message_may_be() {
+    let deep = format!("{}{}", "[".repeat(127), "]".repeat(127));
+    let steps = STEPS.replace(r#""n": 2"#, &format!(r#""n": 2, "deep": {deep}"#));
+    let (code, out, error) = run(steps.as_bytes(), &[]);
+    assert_eq!(code, Some(0), "{error}");
+    assert!(
+        out.contains(&format!("   tags: [\"é\"]\n   variables: {{\"M\":{{\"k\": \"é\", \"n\": 2, \"deep\": {deep}}}"))
+    );
+}
+
+#[test]
+fn the_clock_starts_at_a_date_or_a_time_and_advances_by_the_calendar() {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("model.bpmn"), model(MODEL)).unwrap();
+    let steps = r#"{"advance": "P1Y1M"}
+{"message": "M", "payload": {"k": 1, "n": 2}}"#;
+    fs::write(folder.path().join("steps.jsonl"), steps).unwrap();
+    let run_at = |now| correlay(folder.path(), &["run", ".", "--input", "steps.jsonl", "--now", now]);
+    for now in ["2030-01-31", "2030-01-31T00:00", "2030-01-31T01:00:00+01:00", "2030-01-31T01:00[Europe/Berlin]"] {
+        let out = String::from_utf8(run_at(now).stdout).unwrap();
+        assert!(out.contains("buffered until 2031-02-28T01:00:00Z"), "{now}: {out}");
+    }
+    for now in ["31.01.2030", "2030-01-31T01:00[Nowhere/Else]"] {
+        assert!(String::from_utf8(run_at(now).stderr).unwrap().contains("write a date or a time"), "{now}");
     }
 }
