@@ -5,9 +5,16 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
 use std::{ops::Range, sync::Arc};
 
-/// Reads a file's one document. serde-saphyr's default budget bounds nesting and what aliases may expand to.
+/// How many events a file's aliases may stand for, all together.
+const MAX_ALIASED_EVENTS: usize = 100_000;
+const QUOTE_IT: &str =
+    "put a value in single quotes if it begins with a quote, a bracket or `*`, or holds `: ` or ` #`";
+
+/// Reads a file's one document. serde-saphyr's default budget bounds its nesting and its size.
 pub fn yaml<T: DeserializeOwned>(file: &Arc<SourceFile>) -> Result<T, Problems> {
-    serde_saphyr::from_str(&file.text).map_err(|error| {
+    let mut options = serde_saphyr::Options::default();
+    options.alias_limits.max_total_replayed_events = MAX_ALIASED_EVENTS;
+    serde_saphyr::from_str_with_options(&file.text, options).map_err(|error| {
         let error = error.without_snippet();
         let span = error.location().as_ref().map_or(0..0, yaml_span);
         match error {
@@ -17,6 +24,20 @@ pub fn yaml<T: DeserializeOwned>(file: &Arc<SourceFile>) -> Result<T, Problems> 
             Error::SerdeUnknownVariant { variant, expected, .. } => {
                 Problem::new(file, span, format!("unknown value `{variant}`")).with_help(suggestion(variant, expected))
             }
+            Error::Unexpected { expected: "sequence start", .. } => Problem::new(file, span, "this must be a list")
+                .with_help("write it as `[first, second]`, or begin each item with `- ` on a line of its own"),
+            Error::Unexpected { expected: "mapping start", .. } => {
+                Problem::new(file, span, "this must be keys with their values").with_help("write each as `key: value`")
+            }
+            Error::Unexpected { expected: "string scalar", .. } => {
+                Problem::new(file, span, "this must be text").with_help(QUOTE_IT)
+            }
+            Error::UnknownAnchor { .. } => {
+                Problem::new(file, span, "this reads as an alias, and there is no such anchor").with_help(QUOTE_IT)
+            }
+            Error::Eof { .. } => Problem::new(file, span, "the file is empty, or cut short"),
+            Error::ExternalMessage { .. } => Problem::new(file, span, UserMessageFormatter.format_message(error))
+                .with_help(format!("indent with spaces, and {QUOTE_IT}")),
             _ => Problem::new(file, span, UserMessageFormatter.format_message(error)),
         }
         .into()

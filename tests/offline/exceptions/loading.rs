@@ -81,3 +81,33 @@ fn a_rule_must_conclude_on_its_own_cornerstone() {
     assert_eq!(problems(&rule_file(&[&rule("audit")])), [""; 0]);
     assert!(problems(&rule_file(&[&rule("other")]))[0].contains("rule 1 does not conclude on its own cornerstone"));
 }
+
+#[test]
+fn a_slip_in_the_yaml_itself_is_told_in_plain_words() {
+    for (slip, told) in [
+        ("then: remove task", "4: this must be a list / write it as"),
+        ("except: [task-end]", "4: this must be keys with their values"),
+        ("when: [1] = list", "4: this must be text / put a value in single quotes"),
+        (r#"when: "a" = tier"#, "put a value in single quotes"),
+        ("name: *urgent*", "4: this reads as an alias"),
+    ] {
+        let found = problems(&format!("process: p\nrules:\n  - on: task-end\n    {slip}\n"));
+        assert!(found[0].contains(told), "{slip}: {found:?}");
+    }
+    assert!(problems("")[0].contains("the file is empty"));
+}
+
+#[test]
+fn aliases_may_repeat_a_rule_but_not_multiply_it_without_bound() {
+    let nested = |levels| {
+        let rule =
+            |level| format!("  - &r{} {{on: external, except: [{}]}}\n", level + 1, format!("*r{level},").repeat(9));
+        problems(&format!(
+            "process: p\nrules:\n  - &r0 {{on: external}}\n{}",
+            (0..levels).map(rule).collect::<String>()
+        ))
+    };
+    assert_eq!(nested(2), [""; 0]);
+    let found = nested(12);
+    assert!(found[0].contains("100000") && !found[0].contains("1000000"), "{found:?}");
+}
