@@ -31,6 +31,24 @@ impl Mapping {
         }
     }
 
+    /// For each expression, by its key: the fields of the payload that it reads by name.
+    pub(super) fn fields_read(&self) -> Vec<(&'static str, Vec<Text>)> {
+        let field = |path: &Vec<Text>| match path.as_slice() {
+            [root, rest @ ..] if *root == "payload" => rest.first().cloned(),
+            path => path.first().filter(|name| **name != "envelope").cloned(),
+        };
+        let all = [
+            ("when", self.when.as_ref()),
+            ("name", self.name.as_ref()),
+            ("verb", self.verb.as_ref().map(|(_, verb)| verb)),
+            ("id", self.id.as_ref()),
+            ("key", self.key.as_ref()),
+            ("payload", self.payload.as_ref()),
+        ];
+        let written = all.into_iter().filter_map(|(key, expression)| Some((key, expression?)));
+        written.map(|(key, expression)| (key, expression.reads().iter().filter_map(field).collect())).collect()
+    }
+
     /// Changes nothing unless it gives `Ok(true)`.
     fn reshape(&self, message: &mut Message, now: Millis) -> Result<bool, Rejection> {
         let view = View { message, env: Env { now, seed: self.seed() } };

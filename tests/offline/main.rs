@@ -7,6 +7,7 @@ mod exceptions;
 mod indexes;
 mod models;
 mod partitions;
+mod preview;
 mod project;
 mod run;
 mod spread;

@@ -183,6 +183,7 @@ impl Reader<'_> {
             return Err(self.at(&verb.referenced, "`name` sets the whole name, so `verb` would do nothing: keep one"));
         }
         let object = self.object(path.file_name().and_then(|name| name.to_str()))?;
+        let mapping = self.mapping(self.expression(&entry.verb)?.map(|verb| (object.clone(), verb)))?;
         let format = FileFormat {
             encoding: self.literal(&entry.encoding, |label| {
                 Encoding::for_label_no_replacement(label.as_bytes())
@@ -201,9 +202,9 @@ impl Reader<'_> {
             })?,
             date_format: self.literal(&entry.date_format, date_format)?,
             columns: entry.columns.iter().flat_map(|columns| columns.value.clone()).collect(),
+            read: mapping.fields_read(),
         };
         let settle = self.duration(&entry.settle, 5)?;
-        let mapping = self.mapping(self.expression(&entry.verb)?.map(|verb| (object.clone(), verb)))?;
         self.sources.folders.push(FolderSource { path, object, settle, format, mapping });
         Ok(())
     }

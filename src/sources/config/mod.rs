@@ -92,6 +92,8 @@ pub struct FileFormat {
     pub decimal: Option<char>,
     pub date_format: Option<String>,
     pub columns: Vec<(String, ColumnType)>,
+    /// The columns that each of the source's expressions reads, by its key.
+    pub read: Vec<(&'static str, Vec<Text>)>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Deserialize)]

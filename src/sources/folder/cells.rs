@@ -26,18 +26,28 @@ impl<'a> Table<'a> {
     pub fn new(layout: Layout, format: &'a FileFormat) -> Result<Self, Refusal> {
         let mut columns: Vec<_> = layout.names.iter().map(|name| Some((name.clone()?, ColumnType::Text))).collect();
         let names = || layout.names.iter().map(|name| name.as_deref().unwrap_or_default());
-        // A declared column is found however its name is styled, and the payload spells it as the source does.
+        // A column that the source names is found however it is styled, and the payload spells it as the source does.
         let letters = |name: &str| name.to_lowercase().replace([' ', '_', '-'], "");
+        let find = |wanted: &str| {
+            let exact = names().position(|name| name == wanted);
+            exact.or_else(|| names().position(|name| letters(name) == letters(wanted)))
+        };
+        let lacks = |wanted: &str, key: &str| {
+            let near = nearest(wanted, names()).map(|near| format!("; is it `{near}`?")).unwrap_or_default();
+            (layout.header.line, format!("the header lacks `{wanted}`, which `{key}` names{near}"))
+        };
+        for (key, fields) in &format.read {
+            let found: Vec<_> = fields.iter().filter_map(|field| Some((find(field)?, field))).collect();
+            // Every row would go without it in silence, and a file that came twice would then take effect twice.
+            if let ("id" | "key", [], [field, ..]) = (*key, &found[..], &fields[..]) {
+                return Err(lacks(field, key));
+            }
+            for (place, field) in found {
+                columns[place] = Some((field.to_string(), ColumnType::Text));
+            }
+        }
         for (declared, kind) in &format.columns {
-            let exact = names().position(|name| name == declared);
-            let Some(place) = exact.or_else(|| names().position(|name| letters(name) == letters(declared))) else {
-                let near = nearest(declared, names()).map(|near| format!("; is it `{near}`?")).unwrap_or_default();
-                return Err((
-                    layout.header.line,
-                    format!("the header lacks `{declared}`, which `columns` names{near}"),
-                ));
-            };
-            columns[place] = Some((declared.clone(), *kind));
+            columns[find(declared).ok_or_else(|| lacks(declared, "columns"))?] = Some((declared.clone(), *kind));
         }
         let width = columns.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
         Ok(Self { layout, format, columns, width })
