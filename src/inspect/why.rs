@@ -15,7 +15,7 @@ use crate::{
     state::{State, names},
     store::JournalEntry,
 };
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Serialize;
 use utoipa::ToSchema;
 
@@ -151,13 +151,30 @@ fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<Messa
 pub fn why_tag(state: &mut State, catalog: &Catalog, tag: &str) -> TagAccount {
     let tag = Text::from(tag);
     let carriers = carriers(state, &tag, Carrier::of);
-    let ended = ended::candidates(state, &tag).into_iter().rev().take(MOST_NAMED);
-    let finished =
-        ended.filter_map(|id| state.instance(id).filter(|found| found.tags.contains(&tag)).map(Carrier::of)).collect();
+    let finished = former_carriers(state, &tag);
     let numbers = buffered_with_tags(state, catalog, std::slice::from_ref(&tag), 0, MOST_NAMED);
     let buffered: Vec<_> = numbers.into_iter().filter_map(|number| why_number(state, catalog, number)).collect();
     let account = TagAccount { tag, carriers, finished, buffered, lines: Vec::new() };
     TagAccount { lines: account.tell(), ..account }
+}
+
+/// The newest finished instances that had the tag.
+fn former_carriers(state: &mut State, tag: &Text) -> Vec<Carrier> {
+    let ended = ended::candidates(state, tag).into_iter().rev().take(MOST_NAMED);
+    ended.filter_map(|id| state.instance(id).filter(|found| found.tags.contains(tag)).map(Carrier::of)).collect()
+}
+
+/// Tells a message that came too late from one that came too early: who has had the tags that nobody carries now.
+fn too_late_for(state: &mut State, events: &[Event]) -> Vec<String> {
+    let sought = events.iter().flat_map(|event| &event.evidence.events).flat_map(|event| &event.tags);
+    let mut lines = Vec::new();
+    for tag in sought.collect::<IndexSet<_>>().into_iter().take(MOST_NAMED) {
+        if carriers(state, tag, |_| ()).is_empty() {
+            let former = former_carriers(state, tag);
+            lines.extend(former.iter().flat_map(|each| each.lines("carried", tag)).map(|line| format!("  {line}")));
+        }
+    }
+    lines
 }
 
 /// What a message would do now. `None` if it has more receivers than a dry run serves. `turn` must not be committed.
@@ -246,6 +263,9 @@ fn tell(
         lines.extend(
             narrate(state, catalog, number, evidence, !is_settled).into_iter().map(|line| format!("    {line}")),
         );
+    }
+    if matches!(outcome, Outcome::Buffered | Outcome::Dead | Outcome::Ignored) {
+        lines.extend(too_late_for(state, &events));
     }
     Some(MessageAccount { number, id, name, outcome, reason, events, lines })
 }

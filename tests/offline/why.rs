@@ -93,3 +93,11 @@ fn a_dry_run_tells_what_would_happen_and_changes_nothing() {
     assert_says(&account.lines.join("\n"), &["Payment would be delivered", "gave true on payload.amount = 100"]);
     assert_eq!(driver.instances(), before);
 }
+
+#[test]
+fn a_late_message_names_the_instance_that_has_finished() {
+    let mut driver = shop(Settings::default());
+    assert!(!why(&mut driver, "short").contains("carried"));
+    driver.send([payment("full", "settled", 100), payment("late", "settled", 100)]);
+    assert_says(&why(&mut driver, "late"), &[r#"instance 1 of order carried "Order 7", and is completed"#]);
+}
