@@ -18,6 +18,7 @@ macro_rules! on_both_stores {
 }
 
 mod commands;
+mod doubted;
 mod guard;
 mod instances;
 mod messages;
