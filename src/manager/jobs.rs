@@ -128,18 +128,26 @@ impl Manager {
     /// The jobs that wait in the store for their answers, fetched or not, oldest first. Looking changes nothing.
     pub fn jobs(&self, job_type: Option<&str>, paging: Paging) -> Result<Page<JobView>> {
         let index = job_type.map_or(names::JOBS, names::jobs_of);
-        self.page(paging, |turn, after, count| {
+        let page: Page<JobView> = self.page(paging, |turn, after, count| {
             let entries = turn.state.store.entries(&index, after, count);
             let views = JobView::load_all(turn, &Vec::from_iter(entries.iter().map(|entry| entry.0)));
             entries.into_iter().zip(views).collect()
-        })
+        })?;
+        // With a broker, the store has only those that have yet to move there. An empty list would read as "no jobs".
+        if page.items.is_empty() {
+            self.refuse_with_a_broker()?;
+        }
+        Ok(page)
+    }
+
+    fn refuse_with_a_broker(&self) -> Result<()> {
+        let refusal = "this server has a broker, and its jobs are in the broker's queues; an instance shows their ids";
+        if self.0.settings.has_broker { Err(Error::Refused(refusal.into())) } else { Ok(()) }
     }
 
     /// Takes the oldest jobs of a type that no other worker has.
     pub async fn fetch_jobs(&self, fetch: Fetch) -> Result<Vec<JobView>> {
-        if self.0.settings.has_broker {
-            return Err(Error::Refused("this server has a broker, and its jobs are in the broker's queues".into()));
-        }
+        self.refuse_with_a_broker()?;
         Paging::first(fetch.limit).checked_limit()?;
         let mut vigil = Vigil::new(&self.0.shards, fetch.wait);
         loop {

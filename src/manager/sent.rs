@@ -70,6 +70,9 @@ impl Manager {
         limit: Option<usize>,
         wait: Duration,
     ) -> Result<SentPage> {
+        if self.0.settings.has_broker && filter.reply_to.is_none() {
+            return Err(Error::Refused("this server has a broker, and publishes there what its processes send".into()));
+        }
         let limit = Paging { after: None, limit }.checked_limit()?;
         let position = after.map(|text| self.read_position(text)).transpose()?;
         let mut vigil = Vigil::new(&self.0.shards, wait);

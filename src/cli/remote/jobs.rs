@@ -122,8 +122,7 @@ impl Job {
 
     fn oldest(&self, server: &Server) -> Result<String> {
         let open: Vec<Item> = server.get(&Route::new(&["jobs"]).with("type", &self.job).with("limit", 1))?.parse()?;
-        let help =
-            "`correlay jobs list` shows those that are; with a broker, give the id that `correlay instance` shows";
+        let help = "`correlay jobs list` shows those that are";
         open.first()
             .map(|job| job.text("id"))
             .ok_or_else(|| miette!(help = help, "no job of the type {:?} is open", self.job))

@@ -102,7 +102,7 @@ fn a_server_that_is_given_a_broker_moves_its_jobs_there_and_still_answers_reques
     alone.worker.terminate();
 
     let desk = Desk { worker: system.serve([MODELS]) };
-    eventually("the job has left the store", || desk.get("/jobs") == json!([]));
+    eventually("the job has left the store", || desk.ask("/jobs").status == 409);
     assert_eq!(serde_json::from_slice::<Value>(&system.amqp.take(&system.name("jobs.work")).data).unwrap()["n"], 1);
     desk.post("/jobs/fetch", json!({"type": "work"})).fails(409, "broker's queues");
     assert_eq!(

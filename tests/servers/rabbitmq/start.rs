@@ -1,7 +1,7 @@
 //! What `serve` says when it cannot start.
 
 use super::ORDER;
-use crate::support::{Port, Worker, amqp_url, namespace, redis_url};
+use crate::support::{Port, System, Worker, amqp_url, correlay, eventually, namespace, redis_url};
 
 #[track_caller]
 fn refusal(arguments: &[&str]) -> String {
@@ -40,4 +40,16 @@ fn a_namespace_that_cannot_be_a_name_is_refused() {
 fn the_next_node_is_used_when_one_is_down() {
     let nodes = format!("amqp://127.0.0.1:{},{}", Port::free(), amqp_url());
     Worker::spawn([ORDER, "--amqp", &nodes, "--namespace", &namespace()], &[]).await_log("connected to the broker");
+}
+
+#[test]
+fn with_a_broker_the_lists_of_jobs_and_sent_messages_say_where_these_are() {
+    let system = System::shared();
+    let worker = system.serve([ORDER]);
+    eventually("the worker listens", || worker.log().contains("listening on"));
+    for command in [&["jobs", "list"][..], &["jobs", "complete", "ship"], &["sent"]] {
+        let output = correlay().args(command).env("CORRELAY_SERVER", worker.url("")).output().unwrap();
+        let said = String::from_utf8(output.stderr).unwrap();
+        assert!(!output.status.success() && said.contains("this server has a broker"), "{command:?}: {said}");
+    }
 }
