@@ -1,6 +1,6 @@
 //! Publishing to `correlay.in`, as any application may.
 
-use super::{Address, BrokerFault, Names, connection::Connection, encode::Publication, publisher::send_all};
+use super::{Address, BrokerFault, Names, connection::Connection, encode::Publication, outlet::send_all};
 use crate::message::Message;
 use lapin::{Channel, ExchangeKind, options::ExchangeDeclareOptions};
 

@@ -135,7 +135,7 @@ fn is_refusal(error: &lapin::Error) -> bool {
     }
 }
 
-fn cause(error: &lapin::Error) -> String {
+pub(super) fn cause(error: &lapin::Error) -> String {
     match error.kind() {
         ErrorKind::ProtocolError(error) => error.get_message().to_string(),
         ErrorKind::IOError(error) => error.to_string(),

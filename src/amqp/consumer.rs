@@ -5,7 +5,7 @@ use super::{
     connection::Connection,
     encode::Publication,
     inbox::Inbox,
-    publisher::send_all,
+    outlet::send_all,
     routes::{INBOX, Routes},
     session::{Events, PREFETCH},
     topology::inspect,

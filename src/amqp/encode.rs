@@ -65,8 +65,9 @@ impl<'a> Publication<'a> {
         publication.with(|properties| describe(properties, message)).checked()
     }
 
-    /// The error says why AMQP cannot carry it. A dead message always goes.
-    pub fn outgoing(routes: &Routes, outgoing: &'a Outgoing, id: Uuid) -> Result<Self, String> {
+    /// The error says why AMQP cannot carry it. A dead message always goes: without its body, if that has more than
+    /// `most_bytes` and did not come by the broker.
+    pub fn outgoing(routes: &Routes, outgoing: &'a Outgoing, id: Uuid, most_bytes: usize) -> Result<Self, String> {
         let names = &routes.names;
         let named = |exchange, key, name: &Text, payload: &'a Json| {
             let name = short("name", name)?;
@@ -88,7 +89,7 @@ impl<'a> Publication<'a> {
                 let pack = Self { mandatory: true, ..Self::new(&names.hop, to.to_string().into(), &pack[..]) };
                 pack.with(|properties| properties.with_content_type("application/octet-stream".into()))
             }
-            Content::Dead { message, rejection } => return Ok(Self::dead(names, message, rejection, id)),
+            Content::Dead { message, rejection } => return Ok(Self::dead(names, message, rejection, id, most_bytes)),
         };
         if let Some(traceparent) = &outgoing.traceparent {
             table.insert(TRACE_HEADER.into(), headers::text(traceparent));
@@ -102,7 +103,7 @@ impl<'a> Publication<'a> {
     /// It has no `type`, so that a worker which copies the properties into its answer completes the job.
     fn job(routes: &Routes, offer: &JobOffer, table: &mut FieldTable) -> Result<Self, String> {
         for (name, value) in &offer.headers {
-            table.insert(short("task header's name", name)?, headers::text(value));
+            table.insert(inert(short("task header's name", name)?), headers::text(value));
         }
         table.insert("correlay-process".into(), headers::text(&offer.process));
         table.insert("correlay-element".into(), headers::text(&offer.element));
@@ -115,7 +116,7 @@ impl<'a> Publication<'a> {
         Ok(job.with(|p| p.with_reply_to(inbox).with_correlation_id(offer.job.to_string().into())))
     }
 
-    fn dead(names: &Names, message: &'a Message, rejection: &Rejection, id: Uuid) -> Self {
+    fn dead(names: &Names, message: &'a Message, rejection: &Rejection, id: Uuid, most_bytes: usize) -> Self {
         let routing_key = message.routing_key.as_ref().unwrap_or(&message.name);
         let mut dead = Self::new(&names.dead, sendable(routing_key), message.body());
         dead.mandatory = true;
@@ -129,7 +130,7 @@ impl<'a> Publication<'a> {
         }
 
         let original = &message.original.properties[..];
-        if original.is_empty() && dead.body.len() > MOST_BODY_BYTES {
+        if original.is_empty() && dead.body.len() > most_bytes {
             notes.insert("correlay-body-left-out".into(), AMQPValue::LongLongInt(dead.body.len() as i64));
             dead.body = Cow::default();
         }
@@ -206,12 +207,7 @@ fn describe(properties: BasicProperties, message: &Message) -> BasicProperties {
 fn defuse(own: &BasicProperties, notes: FieldTable) -> BasicProperties {
     let mut table = FieldTable::default();
     for (name, value) in own.headers().iter().flat_map(headers::senders_own) {
-        let name = match name.as_str() {
-            "CC" => "correlay-cc".into(),
-            "BCC" => "correlay-bcc".into(),
-            _ => name.clone(),
-        };
-        table.insert(name, value.clone());
+        table.insert(inert(name.clone()), value.clone());
     }
     for (name, value) in [("correlay-expiration", own.expiration()), ("correlay-user-id", own.user_id())] {
         if let Some(value) = value {
@@ -236,6 +232,15 @@ fn defuse(own: &BasicProperties, notes: FieldTable) -> BasicProperties {
     let kept = set(kept, *own.priority(), BasicProperties::with_priority);
     let kept = set(kept, *own.timestamp(), BasicProperties::with_timestamp);
     texts.into_iter().fold(kept, |kept, (value, setter)| set(kept, value.clone(), setter))
+}
+
+/// The broker routes by these headers, and refuses a message in which they are no lists.
+fn inert(header: ShortString) -> ShortString {
+    match header.as_str() {
+        "CC" => "correlay-cc".into(),
+        "BCC" => "correlay-bcc".into(),
+        _ => header,
+    }
 }
 
 fn set<T>(

@@ -2,18 +2,20 @@
 //!
 //! The writer knows only the `interface`. A `session` fulfils it with two connections, since an alarm of the broker
 //! blocks one that publishes: the `consumer`'s, whose deliveries a `tap` takes off the socket for `decode` and the
-//! `inbox`, and the `publisher`'s, which sends what `encode` makes.
+//! `inbox`, and the `publisher`'s, whose `dispatch` sends what `encode` makes.
 
 mod address;
 mod client;
 mod connection;
 mod consumer;
 mod decode;
+mod dispatch;
 mod encode;
 mod frames;
 mod headers;
 mod inbox;
 mod interface;
+mod outlet;
 mod publisher;
 mod routes;
 mod sandbox;

@@ -4,7 +4,7 @@ use super::{
     Address, BrokerFault, Names,
     connection::Connection,
     encode::Publication,
-    publisher::send_all,
+    outlet::send_all,
     topology::{declare_outlet, inspect},
 };
 use futures_util::StreamExt;

@@ -5,6 +5,7 @@ use super::{
     connection::Connection,
     consumer::{self, Consumer},
     inbox::Inbox,
+    outlet::Outlet,
     publisher::{self, Publisher},
     routes::Routes,
 };
@@ -53,12 +54,12 @@ impl Rabbit {
     }
 
     async fn publisher(&self) -> Result<Publisher, BrokerFault> {
-        Publisher::new(self.connect("publisher", None).await?, self.routes.clone()).await
+        let outlet = Outlet::open(self.address.clone(), self.sessions, self.name_of("publisher")).await?;
+        Publisher::new(outlet, self.routes.clone()).await
     }
 
-    async fn connect(&self, role: &str, inbox: Option<Arc<Inbox>>) -> Result<Connection, BrokerFault> {
-        let name = format!("correlay {} {role}", self.routes.names.namespace());
-        Connection::open(&self.address, self.sessions, &name, inbox.map(|inbox| inbox as _)).await
+    fn name_of(&self, role: &str) -> String {
+        format!("correlay {} {role}", self.routes.names.namespace())
     }
 
     async fn converse(&self, inbox: Option<Arc<Inbox>>, orders: Orders, events: &Events) -> Result<(), BrokerFault> {
@@ -67,7 +68,8 @@ impl Rabbit {
         // The job queues are to be there before the inbox has a consumer.
         publisher.obey(std::iter::from_fn(|| for_publisher.try_recv().ok()).collect(), events).await?;
         let consumes = inbox.is_some();
-        let mut consumer = Consumer::new(self.connect("consumer", inbox).await?);
+        let (name, receiver) = (self.name_of("consumer"), inbox.map(|inbox| inbox as _));
+        let mut consumer = Consumer::new(Connection::open(&self.address, self.sessions, &name, receiver).await?);
         if consumes {
             consumer.subscribe(&self.routes).await?;
         }

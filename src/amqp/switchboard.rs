@@ -4,7 +4,7 @@ use super::{
     Address, BrokerFault, Names,
     connection::Connection,
     encode::{MOST_BODY_BYTES, Publication},
-    publisher::send_all,
+    outlet::send_all,
     topology::inspect,
 };
 use futures_util::{StreamExt, future::BoxFuture};

@@ -45,9 +45,30 @@ pub(super) struct Backoff {
 impl Backoff {
     const FIRST: Millis = 50;
     const LONGEST: Millis = 2000;
+    /// An attempt that lasted this long was a success. One that merely connected may have failed for the same cause.
+    const RECOVERED: Millis = 5000;
 
     pub fn failed(&mut self, now: Millis) {
+        if now >= self.next_attempt + Self::RECOVERED {
+            self.wait = 0;
+        }
         self.wait = (self.wait * 2).clamp(Self::FIRST, Self::LONGEST);
         self.next_attempt = now + self.wait;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Backoff;
+
+    #[test]
+    fn waits_grow_until_an_attempt_has_lasted() {
+        let mut backoff = Backoff::default();
+        for _ in 0..10 {
+            backoff.failed(backoff.next_attempt + 200);
+        }
+        assert_eq!(backoff.wait, Backoff::LONGEST);
+        backoff.failed(backoff.next_attempt + Backoff::RECOVERED);
+        assert_eq!(backoff.wait, Backoff::FIRST);
     }
 }

@@ -1,6 +1,7 @@
 //! The engine and the exception service as workers and callers meet them: through RabbitMQ, with state in Redis.
 
 mod jobs;
+mod refusals;
 mod timers;
 mod workers;
 
