@@ -13,10 +13,19 @@ pub struct Config {
     pub batch: usize,
     /// How long the lease lasts when it is not renewed.
     pub lease: Millis,
+    /// How many readers of tables and folders submit to it.
+    pub readers: usize,
 }
 
 impl Default for Config {
     fn default() -> Self {
-        Self { label: String::new(), files: Vec::new(), settings: Settings::default(), batch: 2000, lease: 5000 }
+        Self {
+            label: String::new(),
+            files: Vec::new(),
+            settings: Settings::default(),
+            batch: 2000,
+            lease: 5000,
+            readers: 0,
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! The writer as the readers of tables and folders see it.
 
-use super::{Handle, Submission, SubmitError};
+use super::{Handle, Role, Submission, SubmitError};
 use crate::{
     feel::Text,
     partition::Input,
@@ -17,6 +17,13 @@ impl Sink for Handle {
     fn checkpoint(&self, _term: u64, name: &str) -> Result<Option<Checkpoint>, Failure> {
         let found = Handle::checkpoint(self, name).map_err(|fault| Failure::Other(fault.to_string()))?;
         Ok(found.map(|found| Checkpoint { bytes: found.value, consumed: found.consumed }))
+    }
+
+    fn caught_up(&self, term: u64, reader: usize) {
+        let mut status = self.lock_status();
+        if status.role == (Role::Owner { term }) && !status.paused && status.readers_behind.remove(&reader) {
+            self.wake();
+        }
     }
 
     fn submit(&self, term: u64, inputs: Vec<Input>, checkpoint: (Text, Bytes)) -> Result<(), Failure> {

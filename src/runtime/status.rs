@@ -1,4 +1,4 @@
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 /// What a writer is doing, as of its last step.
 #[derive(Debug, Clone, Default)]
@@ -16,6 +16,8 @@ pub struct Status {
     pub unconfirmed: usize,
     /// Whether intake is paused.
     pub paused: bool,
+    /// The readers that have yet to send what came before this term, or during a pause. Timers wait for them.
+    pub readers_behind: BTreeSet<usize>,
     /// Commits since this process started.
     pub commits: u64,
     /// From when an input reaches this process until it is committed.

@@ -5,6 +5,7 @@ use crate::{
     amqp::{Broker, BrokerFault, Intake, Rabbit},
     partition::{self, Command, Input, Neighbours, Reply, Settings},
     runtime::{self, Config, Courier, Crew, Fatal, Handle, SystemHost, Writer},
+    sources::Readers,
     state::{Seat, Totals},
     store::Fault,
 };
@@ -78,7 +79,8 @@ impl Writers {
             };
             let seat = Seat { index, count };
             let settings = Settings { seat, neighbours: neighbours.clone(), ..plan.config.settings.clone() };
-            let (config, host) = (Config { settings, ..plan.config.clone() }, Box::new(SystemHost::default()));
+            let readers = if seat.leads() && !plan.drains { Readers::count(&plan.sources) } else { 0 };
+            let (config, host) = (Config { settings, readers, ..plan.config.clone() }, Box::new(SystemHost::default()));
             let writer = Writer::new(config, store, broker, host, (handles[index as usize].clone(), requests));
             let span = if count > 1 { info_span!("partition", number = index) } else { Span::none() };
             threads.push(spawn(format!("writer-{index}"), span, move || writer.run())?);

@@ -25,30 +25,38 @@ pub struct Readers {
 }
 
 impl Readers {
+    /// How many there are for `sources`. They are numbered from 0.
+    pub fn count(sources: &Sources) -> usize {
+        sources.event_stores().len() + sources.folders.len()
+    }
+
     pub fn start(sources: &Sources, sink: impl Sink + 'static, monitor: &Monitor) -> io::Result<Self> {
         let shared = Arc::new(Shared { sink: Box::new(sink), stopping: false.into(), owners: Default::default() });
         let (alive, running) = mpsc::channel();
         let readers = Self { shared, running };
-        for (store, sources) in sources.event_stores() {
+        let stores = sources.event_stores();
+        let first_folder = stores.len();
+        for (number, (store, sources)) in stores.into_iter().enumerate() {
             let reader = table::Reader::new(store, &sources, monitor);
-            readers.spawn(alive.clone(), reader.gauges(), move |relay| reader.run(relay))?;
+            readers.spawn(number, alive.clone(), reader.gauges(), move |relay| reader.run(relay))?;
         }
-        for source in &sources.folders {
+        for (number, source) in (first_folder..).zip(&sources.folders) {
             let mut reader = folder::Reader::new(source, monitor);
-            readers.spawn(alive.clone(), vec![reader.gauge.clone()], move |relay| reader.run(relay))?;
+            readers.spawn(number, alive.clone(), vec![reader.gauge.clone()], move |relay| reader.run(relay))?;
         }
         Ok(readers)
     }
 
     fn spawn(
         &self,
+        number: usize,
         alive: mpsc::Sender<()>,
         gauges: Vec<Gauge>,
         read: impl FnMut(&Relay) -> Result<(), Failure> + Send + 'static,
     ) -> io::Result<()> {
         let shared = self.shared.clone();
         let work = move || {
-            supervise(&shared, &gauges, read);
+            supervise(&shared, number, &gauges, read);
             drop(alive);
         };
         thread::Builder::new().name("source".into()).spawn(work).map(drop)
@@ -63,13 +71,14 @@ impl Drop for Readers {
 }
 
 /// Runs `read` whenever this worker is the writer, and again after each failure.
-fn supervise(shared: &Shared, gauges: &[Gauge], mut read: impl FnMut(&Relay) -> Result<(), Failure>) {
+fn supervise(shared: &Shared, reader: usize, gauges: &[Gauge], mut read: impl FnMut(&Relay) -> Result<(), Failure>) {
     let mut pause = TICK;
     while !shared.stopping.load(Ordering::Relaxed) {
         let start = Instant::now();
-        if let Some(relay) = shared.sink.term().map(|term| Relay { shared, term })
+        if let Some(relay) = shared.sink.term().map(|term| Relay { shared, term, reader })
             && let Err(Failure::Other(problem)) = read(&relay)
         {
+            relay.caught_up();
             for gauge in gauges {
                 gauge.update(|status| status.faults += 1);
                 gauge.report(Some(problem.clone()));

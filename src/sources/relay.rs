@@ -30,6 +30,8 @@ pub struct Shared {
 pub struct Relay<'a> {
     pub shared: &'a Shared,
     pub term: u64,
+    /// The reader's number.
+    pub reader: usize,
 }
 
 impl Relay<'_> {
@@ -56,6 +58,10 @@ impl Relay<'_> {
     pub fn submit(&self, inputs: Vec<Input>, name: &Text, checkpoint: &impl Serialize) -> Result<(), Failure> {
         self.check()?;
         self.shared.sink.submit(self.term, inputs, (name.clone(), postcard::to_stdvec(checkpoint)?.into()))
+    }
+
+    pub fn caught_up(&self) {
+        self.shared.sink.caught_up(self.term, self.reader);
     }
 
     pub fn check(&self) -> Result<(), Failure> {

@@ -15,6 +15,9 @@ pub trait Sink: Send + Sync {
     /// Applies `inputs` in order, unless `term` is over. Each commit that holds some of them also holds the
     /// checkpoint. `Ok` means that all are committed; after an error only the checkpoint tells how many are.
     fn submit(&self, term: u64, inputs: Vec<Input>, checkpoint: (Text, Bytes)) -> Result<(), Failure>;
+
+    /// The reader with this number has submitted its backlog, or cannot, so that timers need not wait for it.
+    fn caught_up(&self, term: u64, reader: usize);
 }
 
 #[derive(Debug, Clone)]

@@ -163,6 +163,9 @@ impl Term {
         if started {
             status.role = Role::Owner { term: self.number };
         }
+        if self.paused {
+            status.readers_behind.extend(0..parts.config.readers);
+        }
         status.paused = self.paused;
         status.commits += u64::from(is_needed);
         let submitted = staged.callers.iter().map(|caller| (caller.received, caller.replies.len() as u32));

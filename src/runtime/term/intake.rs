@@ -10,7 +10,6 @@ use crate::{
         handle::{self, Request},
         link::{BATCH_BYTES, Link},
         pending::Origin,
-        timing::Backoff,
         writer::Parts,
     },
 };
@@ -60,7 +59,7 @@ impl Term {
         let Some(link) = &mut self.link else { return Ok(()) };
         match event {
             Event::Opened => {
-                (link.is_open, parts.has_connected, self.reconnect) = (true, true, Backoff::default());
+                (link.is_open, parts.has_connected) = (true, true);
                 let mut status = parts.handle.lock_status();
                 (status.connected, status.broker_trouble) = (status.connected.and(Some(true)), None);
                 if status.connected.is_some() {
@@ -156,6 +155,7 @@ impl Term {
             Some(link) => link.can_mark(),
             None => parts.broker.is_none() && !parts.is_leaving,
         };
+        let possible = possible && parts.handle.lock_status().readers_behind.is_empty();
         let due = self.partition.as_ref().filter(|_| possible)?.next_due()?;
         Some(now.saturating_add(due.saturating_sub(parts.host.now())).max(self.due_after))
     }

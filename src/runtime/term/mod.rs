@@ -73,6 +73,7 @@ impl Term {
     pub fn begin(parts: &mut Parts, owner: Owner, number: u64, committed: u64) -> Result<Self, Fault> {
         let origin: Option<Uuid> = Record::Origin.read(&mut *parts.store)?.map(Uuid::from_bytes);
         let paused = super::is_paused(&mut *parts.store)?;
+        parts.handle.lock_status().readers_behind = (0..parts.config.readers).collect();
         let mut pending = Pending::default();
         let deploy = Command::Deploy { files: parts.config.files.clone(), at_start: true };
         pending.push(Origin::Start, [Input::Command(deploy)]);

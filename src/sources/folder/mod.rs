@@ -23,7 +23,7 @@ use std::{
     collections::HashSet,
     io,
     path::{Path, PathBuf},
-    time::Duration,
+    time::{Duration, Instant},
 };
 use tray::{Claim, Report, Tray};
 
@@ -54,7 +54,10 @@ impl Reader {
 
     /// Reads until something fails.
     pub fn run(&mut self, relay: &Relay) -> Result<(), Failure> {
+        let mut first_look = None::<Instant>;
         loop {
+            // By then a file that was complete at the first look counts as such.
+            let mut is_through = first_look.is_some_and(|look| look.elapsed() >= self.source.settle);
             // Opened anew for each look, since people empty a folder by deleting it.
             let tray = Tray::open(&self.source.path).map_err(failed(&self.source.path))?;
             let unfinished = tray.unfinished().map_err(failed(&self.source.path))?;
@@ -65,10 +68,15 @@ impl Reader {
             self.gauge.report(None);
             // The checkpoint speaks of one file, so no other may begin before that one has ended.
             let complete = self.arrivals.complete(&waiting, self.source.settle);
+            first_look.get_or_insert_with(Instant::now);
             if unfinished.is_empty() {
                 self.take(relay, &tray, &complete)?;
             } else if complete.starts_with(&unfinished) {
                 self.resume(relay, &tray, unfinished)?;
+                is_through = false;
+            }
+            if is_through || waiting.is_empty() {
+                relay.caught_up();
             }
             relay.sleep(SCAN_INTERVAL)?;
         }

@@ -58,6 +58,7 @@ impl Reader {
                 next_upkeep = Instant::now() + UPKEEP_INTERVAL;
             }
             if !self.survey(&mut feed, &objects)? || self.pass(relay, &mut feed, &mut ledger, &objects)? < PASS {
+                relay.caught_up();
                 relay.wait(poll, |time| feed.notified(time))?;
             }
         }

@@ -1,5 +1,6 @@
 //! Table and folder sources, through `correlay serve`.
 
+mod deadline;
 mod example;
 mod folder;
 mod install;

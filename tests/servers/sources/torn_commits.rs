@@ -35,6 +35,8 @@ impl Sink for Tearing {
         Ok(self.0.lock().unwrap().checkpoints.get(name).cloned())
     }
 
+    fn caught_up(&self, _: u64, _: usize) {}
+
     fn submit(&self, term: u64, inputs: Vec<Input>, (name, bytes): (Text, Bytes)) -> Result<(), Failure> {
         let mut state = self.0.lock().unwrap();
         assert_eq!(term, state.term);
