@@ -135,6 +135,8 @@ fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<Messa
             let marked = marks::entries(state, &first.id);
             let mention = format!("\"of\":{number}");
             entries = match marked.contains(&number) {
+                // The list of dead messages has the rest of its story.
+                _ if Dead::load(state, number).is_some() => Vec::new(),
                 true => marked.into_iter().filter_map(|later| entry(state, later)).collect(),
                 false => search_journal(state, number, |entry| {
                     memchr::memmem::find(&entry.evidence, mention.as_bytes()).is_some()
@@ -213,8 +215,12 @@ pub fn buffered_with_tags(state: &mut State, catalog: &Catalog, tags: &[Text], f
 }
 
 fn account(state: &mut State, catalog: &Catalog, number: u64, entries: Vec<JournalEntry>) -> Option<MessageAccount> {
-    let events = entries.iter().map(|entry| Event { outcome: entry.outcome, evidence: evidence_of(entry) }).collect();
+    let mut events: Vec<Event> =
+        entries.iter().map(|entry| Event { outcome: entry.outcome, evidence: evidence_of(entry) }).collect();
     if let Some(first) = entries.first() {
+        if events.last().is_some_and(|last| last.outcome == Outcome::Buffered) {
+            events.extend(Dead::load(state, number).as_ref().map(death));
+        }
         return tell(
             state,
             catalog,
@@ -237,12 +243,15 @@ fn account(state: &mut State, catalog: &Catalog, number: u64, entries: Vec<Journ
             },
         )
     } else {
-        let Dead { at, rejection, message, .. } = Dead::load(state, number)?;
-        let evidence =
-            Evidence { at, reason: Some(rejection.reason), detail: Some(rejection.detail), ..Evidence::default() };
-        (message, Event { outcome: Outcome::Dead, evidence })
+        let dead = Dead::load(state, number)?;
+        (dead.message.clone(), death(&dead))
     };
     tell(state, catalog, number, message.id.clone(), message.name.clone(), vec![event])
+}
+
+fn death(Dead { at, rejection, .. }: &Dead) -> Event {
+    let (reason, detail) = (Some(rejection.reason), Some(rejection.detail.clone()));
+    Event { outcome: Outcome::Dead, evidence: Evidence { at: *at, reason, detail, ..Evidence::default() } }
 }
 
 fn tell(
