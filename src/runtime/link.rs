@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Millis,
-    amqp::{Broker, Delivered, Session},
+    amqp::{Broker, Delivered, Delivery, Session},
     message::{Reason, Rejection},
     partition::Input,
     store::{Fault, Reader, Writes},
@@ -54,6 +54,10 @@ pub(super) struct Link {
     marker: Option<Marker>,
     last_message: Millis,
     settle_at: Millis,
+    /// How many batches' worth has been taken since `settle_at` was set.
+    load: f32,
+    /// The last take was full.
+    is_behind: bool,
     phase: Phase,
 }
 
@@ -62,8 +66,9 @@ impl Link {
         let ledgers = broker.queues().into_iter().map(|queue| Ledger::load(reader, queue, broker.prefetch()));
         let ledgers = ledgers.collect::<Result<_, _>>()?;
         let session = broker.open(consumes);
-        let (marker, phase) = (None, Phase::Running);
-        Ok(Self { session, is_open: false, consumes, ledgers, marker, last_message: 0, settle_at: 0, phase })
+        let (is_open, marker, last_message, settle_at, load, is_behind) = Default::default();
+        let phase = Phase::Running;
+        Ok(Self { session, is_open, consumes, ledgers, marker, last_message, settle_at, load, is_behind, phase })
     }
 
     /// Suspects are let go only when something fresh shows that no more redeliveries follow. A marker is that.
@@ -87,6 +92,7 @@ impl Link {
             return;
         }
         let deliveries = self.session.take(count, BATCH_BYTES);
+        self.note_load(&deliveries, count, now);
         if let Some(marker) = &mut self.marker {
             if deliveries.is_empty() && now < marker.heard + MARKER_PATIENCE {
                 return;
@@ -118,6 +124,17 @@ impl Link {
                 }
             };
             pending.push(Origin::Delivery(receipt, delivery.received), input);
+        }
+    }
+
+    /// Settling publishes on the consumer's connection, and during an alarm the broker would then block our acks too.
+    /// So it waits while there is a backlog, whose end may end the alarm; the prefetch bounds the ledger meanwhile.
+    fn note_load(&mut self, deliveries: &[Delivery], count: usize, now: Millis) {
+        let bytes: usize = deliveries.iter().map(|delivery| delivery.size).sum();
+        let share = (deliveries.len() as f32 / count as f32).max(bytes as f32 / BATCH_BYTES as f32);
+        (self.is_behind, self.load) = (share >= 1.0, self.load + share);
+        if self.load >= 1.0 {
+            (self.settle_at, self.load) = (now + SETTLE_EVERY, 0.0);
         }
     }
 
@@ -167,10 +184,10 @@ impl Link {
     /// Empties the ledgers when the queues are quiet, and goes on with a close. Call it when no delivery is pending.
     /// Gives `false` when the link is to be dropped.
     pub fn tend(&mut self, all_published: bool, now: Millis) -> bool {
-        let is_quiet = !self.is_running() || now >= self.last_message + QUIET;
-        let is_time = now >= self.settle_at;
+        let is_quiet = !self.is_running() || (!self.is_behind && now >= self.last_message + QUIET);
+        let is_time = !self.is_behind && now >= self.settle_at;
         if is_time {
-            self.settle_at = now + SETTLE_EVERY;
+            (self.settle_at, self.load) = (now + SETTLE_EVERY, 0.0);
         }
         for (queue, ledger) in self.ledgers.iter_mut().enumerate() {
             let settles = if is_quiet { ledger.wind_down() } else { is_time && ledger.settle_some() };

@@ -1,5 +1,5 @@
 use super::{MODEL, accounts::Accounts};
-use crate::support::{Amqp, Redis, System, amqp_url, eventually, header, wait, with_id};
+use crate::support::{Amqp, Rabbit, Redis, System, amqp_url, eventually, header, redis_url, wait, with_id};
 use futures_util::StreamExt;
 use serde_json::json;
 
@@ -98,4 +98,21 @@ fn poison_messages_are_dead_and_stop_nothing() {
         assert_eq!((header(&dead, "correlay-reason").as_deref(), &dead.data), (Some(reason), &body));
     }
     system.await_stat("delivered", accounts.sent);
+}
+
+#[test]
+fn a_backlog_is_worked_off_during_an_alarm_of_the_broker() {
+    // More than the prefetch, so that the last of them come only if acks get through.
+    const BACKLOG: u64 = 20_000;
+    let rabbit = Rabbit::start();
+    let system = System::on(rabbit.url(), redis_url());
+    let model = ["examples/order/order.bpmn", "--batch", "200"];
+    assert!(system.serve(model).terminate().success());
+    let order = |id| ("OrderPlaced", json!({"order": {"id": id}}).to_string(), with_id(id));
+    system.amqp.publish_all(&system.name("in"), (0..BACKLOG).map(order));
+
+    rabbit.control(&["set_vm_memory_high_watermark", "0"]);
+    eventually("the alarm is on", || rabbit.control(&["eval", "rabbit_alarm:get_alarms()."]).contains("memory"));
+    let _worker = system.serve(model);
+    system.await_stat("started", BACKLOG);
 }
