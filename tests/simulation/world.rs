@@ -150,6 +150,8 @@ impl Simulation {
                 self.advance(until);
             }
             guard = self.world();
+            // The worker has yet to find out what happened meanwhile, so the run is not over.
+            guard.active_at = guard.steady;
         }
         guard.workers[worker].handle.is_some().then_some((guard, mishap))
     }
