@@ -1,4 +1,4 @@
-//! Duplicate marks (rule 2). They also lead from a message's id to its journal entries.
+//! Duplicate marks (rule 2). They also lead from a message's id to its internal id.
 
 use crate::{
     Millis,
@@ -25,7 +25,7 @@ struct Mark {
     message: u64,
     /// Set if the message may be sent again. Then only the broker's redelivery of the same body is a duplicate.
     body: Option<[u8; 8]>,
-    /// Other journal entries about this name and id; the newest few.
+    /// The internal ids of other messages with this name and id; the newest few.
     entries: SmallVec<[u64; 2]>,
 }
 
@@ -109,7 +109,7 @@ impl Marks {
         self.until = self.until.max(until);
     }
 
-    /// Notes a further journal entry about a message. No decision hangs on it, so it can wait for [`Self::flush`].
+    /// Notes the internal id of a duplicate. No decision hangs on it, so it can wait for [`Self::flush`].
     pub fn note_entry(&mut self, subject: Subject, entry: u64) {
         self.later_entries.push((subject, entry));
     }
@@ -200,7 +200,7 @@ pub fn import(state: &mut State, Copies(copies): &Copies) {
     set.flush(state);
 }
 
-/// The journal entries of the messages with this id, as far as marks know them, oldest first.
+/// The internal ids of the messages with this id, as far as marks know them, oldest first.
 pub fn entries(state: &mut State, id: &str) -> Vec<u64> {
     let record: Record = state.store.get(&names::marks(id)).unwrap_or_default();
     let mut entries: Vec<u64> =

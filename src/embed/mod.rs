@@ -84,7 +84,15 @@ impl Correlay {
 
     /// Why the message with this id did what it did, in lines of plain words.
     pub fn why(&self, id: &str) -> Result<Vec<String>, Error> {
-        let accounts = self.manager.why_message(id).map_err(failed)?;
+        let mut page = self.manager.seek_message(id, None).map_err(failed)?;
+        let mut accounts = page.items;
+        while page.next.is_some() {
+            page = self.manager.seek_message(id, page.next).map_err(failed)?;
+            accounts.splice(..0, page.items);
+        }
+        if accounts.is_empty() {
+            return Err(failed(crate::manager::Error::unknown_message(id)));
+        }
         Ok(accounts.into_iter().flat_map(|account| account.lines).collect())
     }
 

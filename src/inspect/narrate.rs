@@ -2,7 +2,7 @@
 
 use crate::{
     Millis,
-    correlate::{Check, EventEvidence, Evidence, Listener, buffer::Buffered, dead::Dead, tags, waits},
+    correlate::{Check, EventEvidence, Evidence, Listener, buffer::Buffered, dead::Dead, waits},
     engine::{self, Happening, HistoryEntry, Instance},
     feel::{Env, Expression, Text},
     message::{Message, Outcome, Reason},
@@ -187,7 +187,7 @@ fn rulings_on(state: &mut State, number: u64, event: &EventEvidence) -> Vec<Stri
 }
 
 pub(super) fn carriers<T>(state: &mut State, tag: &Text, describe: impl Fn(&Instance) -> T) -> Vec<T> {
-    let ids = tags::carriers(state, tag, None, MOST_NAMED);
+    let ids = super::carriers(state, tag, 0, MOST_NAMED);
     state.preload_instances(ids.iter().copied());
     ids.into_iter().filter_map(|id| state.instance(id).map(&describe)).collect()
 }

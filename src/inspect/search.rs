@@ -1,6 +1,6 @@
 //! From the words that someone types to tags, and from tags to all that has to do with them.
 
-use super::{buffered_with_tags, narrate::MOST_NAMED};
+use super::{buffered_with_tags, carriers, narrate::MOST_NAMED};
 use crate::{
     correlate::{Listener, dead::Dead, ended, tags, waits},
     engine::InstanceId,
@@ -66,7 +66,7 @@ fn filled(paths: &[&Path], depth: usize, filling: &str) -> Value {
 pub fn related(state: &mut State, catalog: &Catalog, tags: &[Text]) -> Vec<Related> {
     let dead = dead_with_tags(state, catalog, tags);
     let of = |(tag, dead): (&Text, _)| {
-        let mut instances: IndexSet<_> = tags::carriers(state, tag, None, MOST_NAMED).into_iter().collect();
+        let mut instances: IndexSet<_> = carriers(state, tag, 0, MOST_NAMED).into_iter().collect();
         for listener in catalog.directory.all() {
             instances.extend(waits::keyed(state, listener, tag, MOST_NAMED));
         }

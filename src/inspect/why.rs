@@ -1,25 +1,27 @@
 //! Why a message did what it did, and what stands between it and an instance now.
 
-use super::narrate::{MOST_NAMED, carriers, moment, narrate, position, rulings, verdict};
+use super::{
+    journal::{evidence_of, journal_entry},
+    narrate::{MOST_NAMED, carriers, moment, narrate, position, rulings, verdict},
+};
 use crate::{
+    Millis,
     correlate::{
         Evidence,
         buffer::{self, Buffered},
         dead::Dead,
-        ended, marks,
+        ended, marks, sequels,
     },
     engine::{Instance, InstanceId},
     feel::Text,
     message::{Outcome, Reason},
     partition::{Catalog, Input, Trace, Turn},
-    state::{State, names},
+    state::{State, Totals, names},
     store::JournalEntry,
 };
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 use serde::Serialize;
 use utoipa::ToSchema;
-
-const JOURNAL_PAGE: usize = 2000;
 
 /// All that is known of one message.
 #[derive(Debug, Serialize, ToSchema)]
@@ -70,6 +72,12 @@ pub struct Carrier {
     pub rules: Vec<String>,
 }
 
+impl MessageAccount {
+    pub fn arrival(&self) -> Option<Millis> {
+        self.events.first().map(|event| event.evidence.at)
+    }
+}
+
 impl Carrier {
     fn of(instance: &Instance) -> Self {
         let rules = rulings(instance.history().iter());
@@ -100,52 +108,30 @@ impl TagAccount {
     }
 }
 
-/// The messages with this id, oldest first. `#12` names the one with that internal id.
+/// The messages with this id whose duplicate window lasts, oldest first. `#12` names the one with that internal id.
+/// Older ones take [`super::seek`].
 pub fn why_message(state: &mut State, catalog: &Catalog, id: &str) -> Vec<MessageAccount> {
-    let number = id.strip_prefix('#').and_then(|digits| digits.parse::<u64>().ok());
-    let marked = marks::entries(state, id);
-    let numbers = match number {
-        Some(number) if marked.is_empty() => return why_number(state, catalog, number).into_iter().collect(),
-        _ => marked,
-    };
-    let mut entries: Vec<_> = numbers.iter().filter_map(|number| entry(state, *number)).collect();
-    if numbers.is_empty() {
-        // Its mark has lapsed, but the journal may reach further back.
-        entries = search_journal(state, 0, |entry| entry.id == id);
-    }
-    let mut messages: IndexMap<u64, Vec<JournalEntry>> = numbers.iter().map(|number| (*number, Vec::new())).collect();
-    for entry in entries {
-        messages.entry(evidence_of(&entry).of.unwrap_or(entry.number)).or_default().push(entry);
-    }
-    messages.sort_keys();
-    messages.into_iter().filter_map(|(number, entries)| account(state, catalog, number, entries)).collect()
+    let mut numbers = marks::entries(state, id);
+    numbers.extend(id.strip_prefix('#').and_then(|digits| digits.parse::<u64>().ok()).filter(|_| numbers.is_empty()));
+    numbers.into_iter().filter_map(|number| why_number(state, catalog, number)).collect()
 }
 
-fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<MessageAccount> {
-    let first = entry(state, number);
-    let mut entries = Vec::new();
-    if let Some(first) = first {
-        let evidence = evidence_of(&first);
-        if let Some(original) = evidence.of {
-            return why_number(state, catalog, original);
-        }
+/// The message that has this internal id, or that the journal entry with this number is about.
+pub fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<MessageAccount> {
+    let first = journal_entry(state, number);
+    let has_moved_on = match first.as_ref().map(|first| (first.outcome, evidence_of(first))) {
+        Some((_, Evidence { of: Some(original), .. })) => return why_number(state, catalog, original),
         // Only a message that was buffered has later entries.
-        if evidence.expires.is_some() && Buffered::load(state, number).is_none_or(|held| held.outcome != first.outcome)
-        {
-            let marked = marks::entries(state, &first.id);
-            let mention = format!("\"of\":{number}");
-            entries = match marked.contains(&number) {
-                // The list of dead messages has the rest of its story.
-                _ if Dead::load(state, number).is_some() => Vec::new(),
-                true => marked.into_iter().filter_map(|later| entry(state, later)).collect(),
-                false => search_journal(state, number, |entry| {
-                    memchr::memmem::find(&entry.evidence, mention.as_bytes()).is_some()
-                }),
-            };
-            entries.retain(|entry| evidence_of(entry).of == Some(number));
+        Some((outcome, evidence)) => {
+            evidence.expires.is_some() && Buffered::load(state, number).is_none_or(|held| held.outcome != outcome)
         }
-        entries.insert(0, first);
-    }
+        None => {
+            let Totals { seat, inherited, .. } = state.totals;
+            (seat.of_id(number) == seat.index || number <= inherited) && Buffered::load(state, number).is_none()
+        }
+    };
+    let later = if has_moved_on { sequels::of(state, number, number) } else { Vec::new() };
+    let entries = first.into_iter().chain(later.into_iter().filter_map(|entry| journal_entry(state, entry))).collect();
     account(state, catalog, number, entries)
 }
 
@@ -277,25 +263,4 @@ fn tell(
         lines.extend(too_late_for(state, &events));
     }
     Some(MessageAccount { number, id, name, outcome, reason, events, lines })
-}
-
-fn entry(state: &mut State, number: u64) -> Option<JournalEntry> {
-    state.store.journal(number, 1).pop().filter(|entry| entry.number == number)
-}
-
-fn evidence_of(entry: &JournalEntry) -> Evidence {
-    serde_json::from_slice(&entry.evidence).unwrap_or_default()
-}
-
-/// The newest few entries above `floor` that are `wanted`, oldest first. The journal's bound is this search's.
-fn search_journal(state: &mut State, floor: u64, wanted: impl Fn(&JournalEntry) -> bool) -> Vec<JournalEntry> {
-    let (mut found, mut from) = (Vec::new(), state.totals.messages);
-    while from > floor && found.len() < MOST_NAMED {
-        let page = state.store.journal(from, JOURNAL_PAGE.min((from - floor) as usize));
-        from = page.last().map_or(0, |oldest| oldest.number - 1);
-        found.extend(page.into_iter().filter(&wanted));
-    }
-    found.truncate(MOST_NAMED);
-    found.reverse();
-    found
 }

@@ -22,6 +22,12 @@ pub enum Error {
 }
 
 impl Error {
+    pub fn unknown_message(id: &str) -> Self {
+        Self::NotFound(format!(
+            "no message {id:?} is known: it has not come, it still waits in the inbox, or the journal has let it go"
+        ))
+    }
+
     /// Turns [`Self::NotFound`] into `None`, for what may have gone since it was listed.
     pub fn optional<T>(result: Result<T>) -> Result<Option<T>> {
         match result {

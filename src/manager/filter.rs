@@ -2,9 +2,10 @@
 
 use super::{Error, Result};
 use crate::{
-    correlate::{ended, tags},
+    correlate::ended,
     engine::{Instance, InstanceId, State},
     files::suggestion,
+    inspect,
     model::{ElementIx, Process},
     partition::{Catalog, Turn},
     state::roster::{Roster, Waiting},
@@ -67,7 +68,7 @@ impl InstanceFilter {
     pub(super) fn candidates(&self, turn: &mut Turn, among: Among, after: InstanceId, count: usize) -> Vec<InstanceId> {
         let mut ids = match &self.tag {
             Some(tag) if self.state.is_none_or(State::is_running) => {
-                tags::carriers(&mut turn.state, &tag.into(), Some(after), count)
+                inspect::carriers(&mut turn.state, &tag.into(), after, count)
             }
             Some(tag) => ended::candidates(&mut turn.state, tag).into_iter().filter(|id| *id > after).collect(),
             None if let (None, Some(element)) = (&self.on_hold, &self.waiting)

@@ -1,6 +1,6 @@
 //! What became of messages: the journal, the buffer, and the answer to "why?".
 
-use super::{Error, Manager, Moment, Page, Paging, Result, page::numbered};
+use super::{Cursor, Error, Manager, Moment, Page, Paging, Result, page::numbered};
 use crate::{
     correlate::{Evidence, buffer::Buffered},
     feel::{Json, Text},
@@ -8,7 +8,7 @@ use crate::{
     message::{Message, Outcome},
     partition::{Input, MessageRecord, Turn},
     state::names,
-    store::JournalEntry,
+    store::{Entry, JournalEntry},
 };
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -110,7 +110,14 @@ impl JournalLine {
     }
 }
 
+fn is_internal_id(id: &str) -> bool {
+    id.strip_prefix('#').is_some_and(|digits| digits.parse::<u64>().is_ok())
+}
+
 impl Manager {
+    /// The most journal entries that one search reads.
+    pub const JOURNAL_STRETCH: usize = 20_000;
+
     /// Newest first.
     pub fn journal(&self, outcome: Option<Outcome>, name: Option<&str>, paging: Paging) -> Result<Page<JournalLine>> {
         let passes = |entry: &JournalEntry| {
@@ -151,7 +158,8 @@ impl Manager {
         found.ok_or_else(|| Error::NotFound(format!("message #{number} is not in the buffer")))
     }
 
-    /// All that is known of the messages with this id, oldest first. `#12` names the one with that internal id.
+    /// All that is known of the messages with this id, oldest first, if an index leads to them: by a duplicate mark,
+    /// or by the internal id in the form `#12`.
     pub fn why_message(&self, id: &str) -> Result<Vec<MessageAccount>> {
         if id.is_empty() {
             return Err(Error::Invalid(
@@ -160,15 +168,35 @@ impl Manager {
         }
         let found = self.look_at_all(|turn| inspect::why_message(&mut turn.state, &turn.catalog, id))?;
         let mut accounts: Vec<MessageAccount> = found.into_iter().flatten().collect();
-        accounts.sort_by_key(|account| account.events.first().map(|event| event.evidence.at));
-        if accounts.is_empty() {
-            let kept = self.0.settings.journal_limit;
-            return Err(Error::NotFound(format!(
-                "no message {id:?} is known: it has not come, it still waits in the inbox, or it is older than the \
-                 journal's {kept} entries"
-            )));
+        accounts.sort_by_key(MessageAccount::arrival);
+        if accounts.is_empty() { Err(Error::unknown_message(id)) } else { Ok(accounts) }
+    }
+
+    /// As [`Self::why_message`]; but where no index leads to the id, each page searches a further stretch of the
+    /// journals, one partition after the other and from their newest entries down.
+    pub fn seek_message(&self, id: &str, after: Option<Cursor>) -> Result<Page<MessageAccount>> {
+        if after.is_none() {
+            match self.why_message(id) {
+                Err(Error::NotFound(_)) if !is_internal_id(id) => {}
+                found => return found.map(|items| Page { items, next: None }),
+            }
         }
-        Ok(accounts)
+        let (mut from, first) = after.map_or((None, 0), |Cursor(at)| (Some(at.0), at.1 as usize));
+        let (mut page, mut budget) = (Page { items: Vec::new(), next: None }, Self::JOURNAL_STRETCH);
+        for (partition, shard) in self.0.shards.iter().enumerate().skip(first) {
+            let next = shard.look(&self.0.settings, |Turn { state, catalog, .. }| {
+                let (numbers, next) = inspect::seek(state, id, from.unwrap_or(state.totals.messages), &mut budget);
+                page.items.extend(numbers.into_iter().rev().filter_map(|it| inspect::why_number(state, catalog, it)));
+                next
+            })?;
+            (page.next, from) = (next.map(|entry| Cursor(Entry(entry, partition as u64, 0))), None);
+            if page.next.is_some() {
+                break;
+            }
+        }
+        page.items.sort_by_key(MessageAccount::arrival);
+        let is_unknown = after.is_none() && page.next.is_none() && page.items.is_empty();
+        if is_unknown { Err(Error::unknown_message(id)) } else { Ok(page) }
     }
 
     /// Who carries a tag and where they wait, and the buffered messages that seek it.

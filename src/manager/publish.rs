@@ -4,10 +4,10 @@ use super::{Error, InstanceDetail, JournalLine, Manager, Result, processes, shar
 use crate::{
     correlate::Evidence,
     feel::Json,
+    inspect::journal_entry,
     message::Message,
-    partition::{Input, MessageRecord, Reply, Turn},
+    partition::{Input, MessageRecord, Reply},
     runtime::SubmitError,
-    store::JournalEntry,
 };
 use compact_str::format_compact;
 use std::sync::Arc;
@@ -49,8 +49,9 @@ impl Manager {
         let record = self.publish(vec![input]).await?.pop().ok_or_else(|| Error::unexpected("nothing"))?;
         let process = process.to_owned();
         self.run(move |manager| {
-            let entry =
-                manager.shard_of(record.number).look(&manager.0.settings, |turn| journal_entry(turn, record.number))?;
+            let entry = manager
+                .shard_of(record.number)
+                .look(&manager.0.settings, |turn| journal_entry(&mut turn.state, record.number))?;
             let evidence: Evidence = entry.and_then(|it| serde_json::from_slice(&it.evidence).ok()).unwrap_or_default();
             match evidence.events.iter().filter(|event| event.process == process).find_map(|event| event.started) {
                 Some(instance) => manager.instance(instance),
@@ -69,8 +70,9 @@ impl Manager {
     async fn conclusion(&self, number: u64) -> Result<MessageRecord> {
         let mut vigil = Vigil::new(std::slice::from_ref(self.shard_of(number)), Vigil::LONGEST);
         loop {
-            if let Some(entry) =
-                self.run(move |it| it.shard_of(number).look(&it.0.settings, |turn| journal_entry(turn, number))).await?
+            if let Some(entry) = self
+                .run(move |it| it.shard_of(number).look(&it.0.settings, |turn| journal_entry(&mut turn.state, number)))
+                .await?
             {
                 return Ok(JournalLine::of(entry).record);
             } else if !vigil.next().await {
@@ -79,8 +81,4 @@ impl Manager {
             }
         }
     }
-}
-
-fn journal_entry(turn: &mut Turn, number: u64) -> Option<JournalEntry> {
-    turn.state.store.journal(number, 1).pop().filter(|entry| entry.number == number)
 }

@@ -1,8 +1,8 @@
 //! One search for tags, instances and messages, and what keeps a message from its instance.
 
-use super::{Error, InstanceDetail, Manager, Result};
+use super::{Error, InstanceDetail, Manager, Page, Paging, Result};
 use crate::{
-    correlate::{EventEvidence, buffer::Buffered, dead::Dead, marks},
+    correlate::{EventEvidence, buffer::Buffered, dead::Dead},
     feel::Text,
     inspect::{self, MessageAccount, Obstacle, Related},
     message::Message,
@@ -19,13 +19,13 @@ pub struct Found {
     /// The instance that has the text as its id.
     pub instance: Option<InstanceDetail>,
     /// The messages that have it as their id, or as their internal id in the form `#12`.
-    pub messages: Vec<MessageAccount>,
+    pub messages: Page<MessageAccount>,
 }
 
 impl Manager {
-    /// A message whose duplicate window has passed is found by its id only if the search `is_thorough`, since that
-    /// takes a walk through the whole journal.
-    pub fn search(&self, text: &str, is_thorough: bool) -> Result<Found> {
+    /// A message whose duplicate window has passed is found by its id only in the journal. `stretch` has a part of that
+    /// searched: the first, or the one that an earlier search named as next.
+    pub fn search(&self, text: &str, stretch: Option<Paging>) -> Result<Found> {
         let guesses = inspect::guess_tags(&*self.catalog()?, text);
         let mut tags: Vec<(Text, Related)> = guesses.iter().map(|tag| (tag.clone(), Related::default())).collect();
         for parts in self.look_at_all(|turn| inspect::related(&mut turn.state, &turn.catalog, &guesses))? {
@@ -38,11 +38,12 @@ impl Manager {
         tags.retain(|(_, it)| !(it.instances.is_empty() && it.buffered.is_empty() && it.dead.is_empty()));
         let text = text.trim();
         let instance = text.parse().ok().map(|id| Error::optional(self.instance(id))).transpose()?.flatten();
-        let is_marked = |turn: &mut Turn| !marks::entries(&mut turn.state, text).is_empty();
-        let is_number = text.strip_prefix('#').is_some_and(|digits| digits.parse::<u64>().is_ok());
-        let is_asked = is_thorough || is_number || self.look_at_all(is_marked)?.contains(&true);
-        let messages = if is_asked { Error::optional(self.why_message(text))? } else { None };
-        Ok(Found { tags, instance, messages: messages.unwrap_or_default() })
+        let messages = match stretch {
+            _ if text.is_empty() => None,
+            Some(stretch) => Error::optional(self.seek_message(text, stretch.after))?,
+            None => Error::optional(self.why_message(text))?.map(|items| Page { items, next: None }),
+        };
+        Ok(Found { tags, instance, messages: messages.unwrap_or(Page { items: Vec::new(), next: None }) })
     }
 
     /// The internal ids of the newest dead messages that name one of `tags`.

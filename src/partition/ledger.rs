@@ -2,12 +2,7 @@
 
 use super::{MessageRecord, Turn};
 use crate::{
-    correlate::{
-        Directory, Evidence, Listener,
-        dead::Dead,
-        ended::Endings,
-        marks::{Marks, Subject},
-    },
+    correlate::{Directory, Evidence, Listener, dead::Dead, ended::Endings, marks::Marks, sequels::Sequels},
     feel::{Json, Text},
     message::{Content, JobRef, Message, Outcome, Outgoing, Rejection},
     state::State,
@@ -69,6 +64,7 @@ impl Stage {
 pub struct Ledger {
     pub marks: Marks,
     pub endings: Endings,
+    pub sequels: Sequels,
     pub trace: Option<Vec<Trace>>,
     /// What is not yet published for other partitions.
     pub packs: BTreeMap<u32, Vec<u8>>,
@@ -186,9 +182,7 @@ impl Turn<'_> {
     ) {
         let entry = self.next_number();
         self.journal(entry, message, outcome, is_new, Evidence { of: Some(number), ..evidence });
-        if let Some(subject) = Subject::of(message) {
-            self.ledger.marks.note_entry(subject, entry);
-        }
+        self.ledger.sequels.note(number, entry);
     }
 
     pub(super) fn publish(&mut self, traceparent: Option<Text>, content: Content) {

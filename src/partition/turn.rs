@@ -158,6 +158,7 @@ impl<'a> Turn<'a> {
 
     pub(super) fn close(mut self, replies: Vec<Reply>) -> Result<(Batch, Outlook), Fault> {
         self.send_packs();
+        self.ledger.sequels.flush(&mut self.state, self.settings.journal_limit);
         let ledger = std::mem::take(&mut self.ledger);
         let (journal, outgoing) = ledger.close(&mut self.state, &self.catalog.directory);
         self.agenda.save(&mut self.state);

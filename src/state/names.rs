@@ -75,6 +75,11 @@ pub fn ended_pack(number: u64) -> Key {
     Key::new(Space::Queue, format_compact!("ended:{number}"))
 }
 
+/// Which messages some journal entries are about, that are not their first.
+pub fn sequel_pack(number: u64) -> Key {
+    Key::new(Space::Queue, format_compact!("sequels:{number}"))
+}
+
 /// `Entry(lapses at, pack, count of marks)`.
 pub const MARK_PACKS: Index = private("mark-packs");
 /// `Entry(expires at, message, 0)`, one for each buffered message.

@@ -29,6 +29,9 @@ pub struct Totals {
     /// The finished instances that are kept, and all that have ever ended.
     pub finished: u64,
     pub ended: u64,
+    /// How many journal entries were not a message's first, ever, and the oldest pack that still lists some.
+    pub sequels: u64,
+    pub first_sequel_pack: u64,
     pub queued_jobs: u64,
     /// The log of sent messages: the serial number of its newest entry, and its size.
     pub last_sent: u64,

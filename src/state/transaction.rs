@@ -7,7 +7,7 @@
 use super::{Cache, names, window::Window};
 use crate::{
     feel::Text,
-    store::{Counters, Entry, Fault, Index, IndexChange, JournalEntry, Key, Page, Reader, Reads, Writes},
+    store::{Counters, Entry, Fault, Glance, Index, IndexChange, JournalEntry, Key, Page, Reader, Reads, Writes},
 };
 use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
@@ -73,6 +73,22 @@ impl<'a> Transaction<'a> {
     /// Committed journal entries whose number is at most `from`, newest first.
     pub fn journal(&mut self, from: u64, limit: usize) -> Vec<JournalEntry> {
         self.reader.journal(from, limit).map_err(|fault| self.fault = Some(fault)).unwrap_or_default()
+    }
+
+    /// See [`Reader::glance`]. A tag that is at hand, or that this transaction has changed, is read as any index is.
+    pub fn glance(&mut self, tag: &Text, after: u64, limit: usize) -> Glance {
+        let index = Index::Tag(tag.clone());
+        if self.indexes.contains_key(&index) || self.cache.window(&index).is_some() {
+            return Glance::cut(self.entries(&index, Some(Entry(after, 0, 0)), limit), after, limit);
+        }
+        let glance = self.reader.glance(tag, after, limit);
+        self.unless_failed(glance).unwrap_or(Glance::Page(Vec::new()))
+    }
+
+    /// Those of `instances` that are in a tag's committed set.
+    pub fn carrying(&mut self, tag: &Text, instances: &[u64]) -> Vec<u64> {
+        let found = self.reader.carrying(tag, instances);
+        self.unless_failed(found).unwrap_or_default()
     }
 
     /// Committed counters.

@@ -41,7 +41,7 @@ impl Key {
 /// Names an ordered set of entries. One without entries takes no room.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Index {
-    /// The public set `tag:<tag>`. Its entries are `Entry(instance, 0, 0)`, and it is always read whole.
+    /// The public set `tag:<tag>`. Its entries are `Entry(instance, 0, 0)`, and a [`Page`] of it is all of it.
     Tag(Text),
     /// The public sorted set `schedule`, of `Entry(due, timer, instance)`; the score is `due`, so below 2^53.
     /// A timer is in it at most once, and is removed with the `due` that it has; so is a hold in `holds`.
@@ -71,6 +71,22 @@ impl Page {
             Index::Tag(_) => (None, usize::MAX),
             _ => (self.after, self.limit),
         }
+    }
+}
+
+/// What a store can tell of a tag without reading a large one whole.
+#[derive(Debug, PartialEq)]
+pub enum Glance {
+    /// The instances that were asked for, oldest first.
+    Page(Vec<u64>),
+    /// It is large, and the store keeps it in no order.
+    Unordered { size: usize },
+}
+
+impl Glance {
+    /// `entries` ascend.
+    pub fn cut(entries: impl IntoIterator<Item = Entry>, after: u64, limit: usize) -> Self {
+        Self::Page(entries.into_iter().map(|entry| entry.0).filter(|id| *id > after).take(limit).collect())
     }
 }
 

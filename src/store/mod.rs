@@ -15,6 +15,7 @@ pub use location::{Location, Roll};
 pub use memory::{Contents, Memory};
 pub use overlay::Overlay;
 
+use crate::feel::Text;
 use std::time::Duration;
 use uuid::Uuid;
 
@@ -56,14 +57,30 @@ pub trait Reader: Send {
     /// A hint that a batch has read all that it could foresee, and will now compute for a while.
     fn foreseen(&mut self) {}
 
+    /// The first `limit` instances above `after` in a tag's set. It is for queries: the writer caches a tag whole.
+    fn glance(&mut self, tag: &Text, after: u64, limit: usize) -> Result<Glance, Fault> {
+        Ok(Glance::cut(whole_tag(self, tag)?, after, limit))
+    }
+
+    /// Those of `instances` that are in a tag's set.
+    fn carrying(&mut self, tag: &Text, instances: &[u64]) -> Result<Vec<u64>, Fault> {
+        let all = whole_tag(self, tag)?;
+        Ok(instances.iter().copied().filter(|id| all.binary_search(&Entry(*id, 0, 0)).is_ok()).collect())
+    }
+
     /// Ordered by name.
-    fn counters(&mut self, group: Counters) -> Result<Vec<(crate::feel::Text, i64)>, Fault>;
+    fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault>;
 
     /// Up to `limit` journal entries whose number is at most `from`, newest first.
     fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault>;
 
     /// Who holds the lease now.
     fn owner(&mut self) -> Result<Option<Owner>, Fault>;
+}
+
+fn whole_tag(reader: &mut (impl Reader + ?Sized), tag: &Text) -> Result<Vec<Entry>, Fault> {
+    let pages = vec![Page { index: Index::Tag(tag.clone()), after: None, limit: usize::MAX }];
+    Ok(reader.read(&Reads { records: Vec::new(), pages })?.pages.pop().unwrap_or_default())
 }
 
 /// One term of one worker as a partition's writer.

@@ -82,8 +82,9 @@ fn the_store_returns_to_its_size_when_everything_has_lapsed() {
             driver.feed(&[Input::Command(Command::Cancel(Target::Instances((1..=everyone).collect())))]);
         }
         let contents = driver.store.contents();
-        let left: Vec<_> =
-            contents.records.keys().filter(|key| ![Space::Meta, Space::File].contains(&key.space)).collect();
+        // The journal does not lapse, and nor does the way to its entries.
+        let lapsing = contents.records.keys().filter(|key| !key.name.starts_with("sequels:"));
+        let left: Vec<_> = lapsing.filter(|key| ![Space::Meta, Space::File].contains(&key.space)).collect();
         assert!(left.is_empty() && contents.indexes.is_empty(), "seed {seed} left {left:?} and {:?}", contents.indexes);
         assert_eq!(driver.stat("in_buffer"), 0);
     }

@@ -2,7 +2,7 @@
 
 use crate::support::{Driver, model};
 use correlay::{
-    inspect::{why_dry_run, why_message, why_tag},
+    inspect::{seek, why_dry_run, why_message, why_tag},
     partition::Settings,
     scenario::message_step,
 };
@@ -65,7 +65,9 @@ fn it_follows_a_message_to_its_end_also_after_its_mark_has_lapsed() {
     assert_says(&why(&mut driver, "early"), &["(#4) is delivered", "Z: buffered", "it resumed instance 1"]);
     assert_says(&why(&mut driver, "full"), &["is delivered", "is duplicate", "it repeats message #5"]);
     driver.advance(2 * 3_600_000);
-    assert_says(&why(&mut driver, "short"), &["is dead (expired)", "gave false on payload.amount = 80"]);
+    assert_eq!(why(&mut driver, "short"), "");
+    assert_eq!(driver.look(|turn| seek(&mut turn.state, "short", u64::MAX, &mut 100)), (vec![3], None));
+    assert_says(&why(&mut driver, "#3"), &["is dead (expired)", "gave false on payload.amount = 80"]);
     assert_says(&why(&mut driver, "#4"), &["is delivered", "Z: buffered"]);
 }
 
@@ -100,4 +102,53 @@ fn a_late_message_names_the_instance_that_has_finished() {
     assert!(!why(&mut driver, "short").contains("carried"));
     driver.send([payment("full", "settled", 100), payment("late", "settled", 100)]);
     assert_says(&why(&mut driver, "late"), &[r#"instance 1 of order carried "Order 7", and is completed"#]);
+}
+
+/// Messages without an id come early for `orders`, which then start and take them.
+fn come_early(driver: &mut Driver, orders: std::ops::Range<u32>) {
+    let early = |id| json!({"message": "Payment", "payload": {"id": id, "status": "settled", "amount": 1}});
+    driver.send(orders.clone().map(early));
+    driver.send(orders.map(|id| json!({"message": "Placed", "payload": {"id": id, "total": 1}})));
+}
+
+#[test]
+fn a_message_that_left_the_buffer_costs_two_journal_entries_however_many_there_are() {
+    let mut driver = Driver::new(&model(ORDER), Settings::default());
+    come_early(&mut driver, 0..1000);
+    for number in ["#1", "#500", "#1000"] {
+        driver.entries_read = 0;
+        assert_says(&why(&mut driver, number), &["is delivered", "Z: buffered", "it resumed instance"]);
+        assert_eq!(driver.entries_read, 2);
+    }
+}
+
+#[test]
+fn the_way_to_later_entries_is_kept_as_long_as_they_are_and_no_longer() {
+    let mut driver = Driver::new(&model(ORDER), Settings { journal_limit: 300, ..Settings::default() });
+    let packs =
+        |driver: &Driver| driver.store.contents().records.keys().filter(|key| key.name.starts_with("sequels:")).count();
+    driver.send([json!({"message": "Placed", "payload": {"id": "never early"}})]);
+    assert_eq!(packs(&driver), 0);
+    come_early(&mut driver, 0..1000);
+    assert!((1..=4).contains(&packs(&driver)));
+    // The journal has the last 150 deliveries, and none of those messages' arrivals.
+    assert_says(&why(&mut driver, "#852"), &["(#852) is delivered"]);
+    assert_eq!(why(&mut driver, "#851"), "");
+}
+
+#[test]
+fn a_search_by_id_keeps_to_its_budget_and_finds_each_message_once() {
+    let mut driver = shop(Settings::default());
+    come_early(&mut driver, 100..200);
+    driver.advance(2 * 3_600_000);
+    driver.send([payment("short", "settled", 90)]);
+    let (mut found, mut from) = (Vec::new(), Some(u64::MAX));
+    while let Some(entry) = from {
+        driver.entries_read = 0;
+        let (numbers, next) = driver.look(|turn| seek(&mut turn.state, "short", entry, &mut 50));
+        assert!(driver.entries_read <= 50);
+        found.extend(numbers);
+        from = next;
+    }
+    assert_eq!(found, [307, 3]);
 }

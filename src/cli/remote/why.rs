@@ -3,7 +3,8 @@ use super::{
     show::{self, Item},
     step::{Fields, Step},
 };
-use miette::Result;
+use crate::{http::NEXT_HEADER, manager::Error};
+use miette::{Result, bail};
 
 /// Says why a message did what it did, what stands between a tag and its messages, or what a message would do.
 #[derive(clap::Args)]
@@ -32,11 +33,26 @@ impl Args {
                 vec![server.post(&Route::new(&["why", "dry-run"]), &Step { message, fields })?.parse()?]
             }
             (_, Some(tag)) => vec![server.get(&Route::new(&["why", "tag"]).with("tag", tag))?.parse()?],
-            _ => server.get(&Route::new(&["why", "message"]).with("id", &self.message))?.parse()?,
+            _ => accounts_of(server, self.message.as_deref().unwrap_or_default())?,
         };
         match server.json {
             true => show::json_lines(&accounts),
             false => show::lines(accounts.iter().flat_map(|account| account.get::<Vec<String>>("lines"))),
+        }
+    }
+}
+
+/// Each further page searches an older stretch of the journal.
+fn accounts_of(server: &Server, id: &str) -> Result<Vec<Item>> {
+    let (mut accounts, mut after) = (Vec::new(), None);
+    loop {
+        let page = server.get(&Route::new(&["why", "message"]).with("id", id).with("after", &after))?;
+        accounts.splice(..0, page.parse::<Vec<Item>>()?);
+        after = page.header(NEXT_HEADER).map(String::from);
+        match after {
+            Some(_) => {}
+            None if accounts.is_empty() => bail!("{}", Error::unknown_message(id)),
+            None => return Ok(accounts),
         }
     }
 }

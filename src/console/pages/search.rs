@@ -4,13 +4,13 @@ use crate::{
     console::{
         links,
         parts::{
-            card, counted, empty, findings, heading, instance_link, message_link, outcome_badge, state_badge, table,
-            when,
+            card, count, counted, empty, findings, heading, instance_link, message_link, outcome_badge, state_badge,
+            table, when,
         },
         visit::{View, Visit},
     },
     inspect::{MessageAccount, Related},
-    manager::{Error, Found, InstanceDetail, Moment, Result},
+    manager::{Error, Found, InstanceDetail, Manager, Moment, Page, Result},
 };
 use maud::{Markup, html};
 
@@ -21,11 +21,13 @@ const SHORT_JOURNAL: u64 = 10_000;
 
 pub fn show(visit: &Visit) -> Result<View> {
     let Some(text) = visit.asked.get("q") else { return Ok(View::Redirect(links::HOME.into())) };
+    let paging = visit.asked.paging()?;
     let is_thorough = visit.overview.received <= SHORT_JOURNAL || visit.asked.get("journal").is_some();
-    let Found { tags, instance, messages } = visit.manager.search(text, is_thorough)?;
+    let Found { tags, instance, messages } = visit.manager.search(text, is_thorough.then_some(paging))?;
+    let Page { items: messages, next } = messages;
     match (&tags[..], &instance, &messages[..]) {
         ([], Some(instance), []) => return Ok(View::Redirect(links::instance(&instance.record.id))),
-        ([], None, [message]) => return Ok(View::Redirect(links::message(message.number))),
+        ([], None, [message]) if next.is_none() => return Ok(View::Redirect(links::message(message.number))),
         _ => {}
     }
     let content = html! {
@@ -37,7 +39,8 @@ pub fn show(visit: &Visit) -> Result<View> {
         }
         @if !messages.is_empty() { h2.part { "Messages with this id" } .card { (of_messages(visit, &messages)) } }
         @if tags.is_empty() && instance.is_none() && messages.is_empty() {
-            .card { (empty("Nothing is known by that name", html! {
+            @let title = if next.is_some() { "Nothing is found so far" } else { "Nothing is known by that name" };
+            .card { (empty(title, html! {
                 "No instance or waiting message has such a tag or id. The message that starts it may not have come, "
                 "may have been " a href="/ui/messages?outcome=ignored" { "ignored" } ", or may be "
                 a href="/ui/dead" { "dead" } ". A finished instance is kept only for a while."
@@ -46,7 +49,15 @@ pub fn show(visit: &Visit) -> Result<View> {
         @if !is_thorough && messages.is_empty() {
             p.more {
                 "If this is the id of a message whose duplicate window has passed, "
-                a href=(visit.asked.address(&[("journal", "whole")])) { "search the whole journal" } "."
+                a href=(visit.asked.address(&[("journal", "yes")])) { "search the journal" } "."
+            }
+        }
+        @if let Some(next) = next {
+            p.more {
+                "The journal is searched " (count(Manager::JOURNAL_STRETCH as u64)) " entries at a time. "
+                a rel="next" href=(visit.asked.address(&[("journal", "yes"), ("after", &next.to_string())])) {
+                    "Search older entries"
+                }
             }
         }
     };

@@ -7,7 +7,7 @@ use crate::{
         extract::{Asked, Body, Named, PageQuery, waiting_time},
     },
     inspect::{MessageAccount, TagAccount},
-    manager::{BufferedView, Exchange, JournalLine, Manager},
+    manager::{BufferedView, Cursor, Exchange, JournalLine, Manager},
     message::Outcome,
     partition::MessageRecord,
 };
@@ -177,16 +177,19 @@ pub struct IdQuery {
     /// The message's id, or `#` and its internal id.
     #[param(min_length = 1)]
     id: String,
+    /// The `Correlay-Next` header of the page before.
+    #[param(value_type = Option<String>, pattern = "^[0-9]{1,15}(-[0-9]{1,15}-[0-9]{1,15})?$")]
+    after: Option<Cursor>,
 }
 
 /// Say why a message did what it did.
+///
+/// An id whose duplicate window has passed is sought in the journal, 20,000 entries to a page, from the newest down.
+/// Such a page may be empty and yet have a next.
 #[utoipa::path(get, path = "/why/message", tag = "why", params(IdQuery),
     responses((status = OK, description = "Each message with this id, oldest first.", body = [MessageAccount])))]
-pub async fn why_message(
-    State(manager): State<Manager>,
-    Asked(query): Asked<IdQuery>,
-) -> Answer<Json<Vec<MessageAccount>>> {
-    Ok(Json(manager.run(move |it| it.why_message(&query.id)).await?))
+pub async fn why_message(State(manager): State<Manager>, uri: Uri, Asked(query): Asked<IdQuery>) -> Answer {
+    Ok(listed(&uri, manager.run(move |it| it.seek_message(&query.id, query.after)).await?))
 }
 
 #[derive(Deserialize, IntoParams)]

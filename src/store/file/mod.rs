@@ -4,7 +4,7 @@ mod marks;
 mod tables;
 
 use super::{
-    Counters, Fault, Found, JournalEntry, Owner, Reader, Reads, Space, Store, Visit, Writes, check_format,
+    Counters, Fault, Found, Glance, JournalEntry, Owner, Reader, Reads, Space, Store, Visit, Writes, check_format,
     fence::{Admission, Fence, Stamp},
 };
 use crate::{Millis, feel::Text};
@@ -140,6 +140,10 @@ impl Reader for Partition {
             recent.catch_up(transaction)?;
             tables::read(transaction, &recent, reads)
         })
+    }
+
+    fn glance(&mut self, tag: &Text, after: u64, limit: usize) -> Result<Glance, Fault> {
+        self.0.read(|transaction| tables::glance(transaction, tag, after, limit))
     }
 
     fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {

@@ -4,7 +4,7 @@ use super::marks::{self, Recent};
 use crate::{
     feel::Text,
     store::{
-        Counters, Entry, FORMAT, Fault, Found, Index, IndexChange, JournalEntry, Key, Page, Reads, Space, Visit,
+        Counters, Entry, FORMAT, Fault, Found, Glance, Index, IndexChange, JournalEntry, Key, Reads, Space, Visit,
         Writes, fence::Stamp, ordered,
     },
 };
@@ -108,13 +108,25 @@ pub fn read(transaction: &ReadTransaction, recent: &Recent, reads: &Reads) -> Re
     };
     Ok(Found {
         records: reads.records.iter().map(record).collect::<Result<_, Error>>()?,
-        pages: reads.pages.iter().map(|page| read_page(&entries, page)).collect::<Result<_, _>>()?,
+        pages: reads
+            .pages
+            .iter()
+            .map(|page| read_page(&entries, &page.index, page.bounds()))
+            .collect::<Result<_, _>>()?,
     })
 }
 
-fn read_page(entries: &ReadOnlyTable<&[u8], ()>, page: &Page) -> Result<Vec<Entry>, Error> {
-    let (after, limit) = page.bounds();
-    let prefix = index_prefix(&page.index);
+pub fn glance(transaction: &ReadTransaction, tag: &Text, after: u64, limit: usize) -> Result<Glance, Error> {
+    let bounds = (Some(Entry(after, 0, 0)), limit);
+    Ok(Glance::cut(read_page(&transaction.open_table(ENTRIES)?, &Index::Tag(tag.clone()), bounds)?, after, limit))
+}
+
+fn read_page(
+    entries: &ReadOnlyTable<&[u8], ()>,
+    index: &Index,
+    (after, limit): (Option<Entry>, usize),
+) -> Result<Vec<Entry>, Error> {
+    let prefix = index_prefix(index);
     let start = [&prefix[..], &after.map(ordered::encode).unwrap_or_default(), &[0]].concat();
     let mut found = Vec::new();
     for row in entries.range(&*start..)?.take(limit) {

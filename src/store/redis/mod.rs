@@ -15,7 +15,7 @@ mod usage;
 
 pub use usage::Usage;
 
-use super::{Counters, Fault, Found, JournalEntry, Owner, Reader, Reads, Store, Writes};
+use super::{Counters, Fault, Found, Glance, JournalEntry, Owner, Reader, Reads, Store, Writes};
 use crate::feel::Text;
 use address::Address;
 use commands::Commands;
@@ -79,6 +79,14 @@ impl Partition {
 impl Reader for Partition {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
         self.0.run(|master, commands| read::read(&mut master.node, commands, reads))
+    }
+
+    fn glance(&mut self, tag: &Text, after: u64, limit: usize) -> Result<Glance, Fault> {
+        self.0.run(|master, commands| read::glance(&mut master.node, commands, tag, after, limit))
+    }
+
+    fn carrying(&mut self, tag: &Text, instances: &[u64]) -> Result<Vec<u64>, Fault> {
+        self.0.run(|master, commands| read::carrying(&mut master.node, commands, tag, instances))
     }
 
     fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {

@@ -8,12 +8,15 @@ use super::{
 use crate::{
     feel::Text,
     message::Outcome,
-    store::{Counters, Entry, Found, Index, JournalEntry, Page, Reads, Space, ordered},
+    store::{Counters, Entry, Found, Glance, Index, JournalEntry, Page, Reads, Space, ordered},
 };
 use redis::Value;
 use std::collections::BTreeMap;
 
 const PAGE: &str = include_str!("page.lua");
+
+/// A query reads a tag whole if it has fewer carriers than this.
+const SMALL_TAG: usize = 1000;
 
 pub fn read(node: &mut Node, commands: &mut Commands, reads: &Reads) -> Result<Found, Trouble> {
     // Records are fetched space by space; `order` has the place in `reads` of each.
@@ -89,6 +92,39 @@ fn entries(index: &Index, reply: Value) -> Option<Vec<Entry>> {
             .map(|[member, score]| keys::scored_entry(bytes(member)?, text(score)?.parse().ok()?))
             .collect(),
     }
+}
+
+pub fn glance(
+    node: &mut Node,
+    commands: &mut Commands,
+    tag: &Text,
+    after: u64,
+    limit: usize,
+) -> Result<Glance, Trouble> {
+    let index = Index::Tag(tag.clone());
+    let key = Name::Index(&index);
+    // Asked for more members than there are, it gives them all.
+    commands.command("SRANDMEMBER", 2).key(key).limit(SMALL_TAG);
+    commands.command("SCARD", 1).key(key);
+    let mut replies = node.exchange(commands).map_err(|trouble| node.name_stray(trouble, commands, [key]))?;
+    let size = node.parse(replies.pop())?;
+    match replies.pop().and_then(|reply| entries(&index, reply)) {
+        Some(all) if all.len() < SMALL_TAG => Ok(Glance::cut(all, after, limit)),
+        Some(_) => Ok(Glance::Unordered { size }),
+        None => Err(node.damaged(&commands.spell(key))),
+    }
+}
+
+pub fn carrying(node: &mut Node, commands: &mut Commands, tag: &Text, instances: &[u64]) -> Result<Vec<u64>, Trouble> {
+    if instances.is_empty() {
+        return Ok(Vec::new());
+    }
+    commands.command("SMISMEMBER", 1 + instances.len()).key(Name::Index(&Index::Tag(tag.clone())));
+    for id in instances {
+        commands.number(*id);
+    }
+    let are_in: Vec<bool> = node.call(commands)?;
+    Ok(instances.iter().zip(are_in).filter_map(|(id, is_in)| is_in.then_some(*id)).collect())
 }
 
 pub fn counters(node: &mut Node, commands: &mut Commands, group: Counters) -> Result<Vec<(Text, i64)>, Trouble> {

@@ -16,6 +16,8 @@ pub struct Driver {
     pub outgoing: Vec<Outgoing>,
     pub round_trips: usize,
     pub tag_reads: usize,
+    /// Of the journal, by [`Self::look`] too.
+    pub entries_read: usize,
     pub commits: usize,
     /// Whether all that is in memory is forgotten after each commit.
     pub reopen: bool,
@@ -34,6 +36,7 @@ impl Driver {
             outgoing: Vec::new(),
             round_trips: 0,
             tag_reads: 0,
+            entries_read: 0,
             commits: 0,
             reopen: false,
             partition,
@@ -60,7 +63,8 @@ impl Driver {
 
     /// One commit; tells how many inputs it held.
     pub fn commit(&mut self, inputs: &[Input], replies: &mut Vec<Reply>) -> usize {
-        let mut reader = Counting(self.store.clone(), &mut self.round_trips, &mut self.tag_reads);
+        let mut reader =
+            Counting(self.store.clone(), &mut self.round_trips, &mut self.tag_reads, &mut self.entries_read);
         let batch = self.partition.apply(&mut reader, self.now, inputs).unwrap();
         self.store.apply(&batch.writes);
         self.commits += 1;
@@ -91,7 +95,8 @@ impl Driver {
     }
 
     pub fn look<T>(&mut self, look: impl FnOnce(&mut Turn) -> T) -> T {
-        partition::dry_run(&mut self.store, self.partition.catalog(), &self.settings, self.now, look).unwrap()
+        let reader = &mut Counting(self.store.clone(), &mut 0, &mut 0, &mut self.entries_read);
+        partition::dry_run(reader, self.partition.catalog(), &self.settings, self.now, look).unwrap()
     }
 
     /// The record of every instance that is kept.
@@ -111,7 +116,7 @@ impl Driver {
     }
 }
 
-struct Counting<'a>(Memory, &'a mut usize, &'a mut usize);
+struct Counting<'a>(Memory, &'a mut usize, &'a mut usize, &'a mut usize);
 
 impl Reader for Counting<'_> {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
@@ -125,7 +130,7 @@ impl Reader for Counting<'_> {
     }
 
     fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault> {
-        self.0.journal(from, limit)
+        self.0.journal(from, limit).inspect(|entries| *self.3 += entries.len())
     }
 
     fn owner(&mut self) -> Result<Option<Owner>, Fault> {

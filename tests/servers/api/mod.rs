@@ -17,6 +17,7 @@ macro_rules! on_both_stores {
     )*};
 }
 
+mod bounds;
 mod commands;
 mod doubted;
 mod guard;
