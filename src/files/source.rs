@@ -13,7 +13,7 @@ use std::{
 /// The size of the largest file that is read whole.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 
-/// A model, rule, source or scenario file, decoded.
+/// A model, rule or source file, decoded.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub struct SourceFile {
     /// The path as the user wrote it. Its ending tells the kind of file.
@@ -83,14 +83,14 @@ impl SourceFile {
         let mut decoder = encoding.new_decoder_without_bom_handling();
         let room = decoder.max_utf8_buffer_length_without_replacement(bytes.len()).unwrap_or_default();
         let mut text = String::with_capacity(room);
-        match decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true).0 {
-            DecoderResult::InputEmpty => {
-                put_declaration_first(&mut text);
-                text.shrink_to_fit();
-                Ok(Arc::new(Self { name, text }))
-            }
-            _ => Err(FileError::Undecodable { name, line: text.split('\n').count(), encoding: encoding.name() }),
+        let (result, _) = decoder.decode_to_string_without_replacement(&bytes[mark..], &mut text, true);
+        replace_lone_returns(&mut text);
+        if result != DecoderResult::InputEmpty {
+            return Err(FileError::Undecodable { name, line: text.split('\n').count(), encoding: encoding.name() });
         }
+        put_declaration_first(&mut text);
+        text.shrink_to_fit();
+        Ok(Arc::new(Self { name, text }))
     }
 
     /// By the name's ending. A file that is named outright and has none of our endings is taken for a model.
@@ -104,12 +104,12 @@ impl SourceFile {
     }
 }
 
-/// The encoding of a file with no byte order mark, by appendix F of the XML specification. The error is the label.
+/// The encoding of a file with no byte order mark, as the specifications of XML and YAML find it. The error is the label.
 fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
-    match bytes.trim_ascii_start() {
-        [b'<', 0, ..] => Ok(UTF_16LE),
-        [0, b'<', ..] => Ok(UTF_16BE),
-        [b'<', b'?', b'x', b'm', b'l', rest @ ..] => {
+    match (bytes, bytes.trim_ascii_start()) {
+        ([1..=255, 0, ..], _) => Ok(UTF_16LE),
+        ([0, 1..=255, ..], _) => Ok(UTF_16BE),
+        (_, [b'<', b'?', b'x', b'm', b'l', rest @ ..]) => {
             let declaration = String::from_utf8_lossy(rest.split(|&byte| byte == b'>').next().unwrap_or_default());
             match declaration.split_once("encoding").and_then(|(_, after)| after.split(['"', '\'']).nth(1)) {
                 // A declaration that reads as ASCII is not in UTF-16, whatever it says: .NET writes such files.
@@ -118,6 +118,13 @@ fn declared_encoding(bytes: &[u8]) -> Result<&'static Encoding, String> {
             }
         }
         _ => Ok(UTF_8),
+    }
+}
+
+/// To XML and YAML a CR on its own ends a line. As an LF it does so for all that counts lines, too.
+fn replace_lone_returns(text: &mut String) {
+    if text.contains('\r') {
+        *text = text.split("\r\n").map(|part| part.replace('\r', "\n")).collect::<Vec<_>>().join("\r\n");
     }
 }
 

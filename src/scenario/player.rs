@@ -2,7 +2,7 @@ use super::{Report, expect::Seen, step::Step};
 use crate::{
     Millis,
     feel::{Json, Text},
-    files::{self, SourceFile},
+    files::{self, Lines, SourceFile},
     message::{Answer, JobRef, Message},
     partition::{Command, Input, Partition, Reply, Settings, Target, Trace, Turn},
     store::{Fault, Index, Memory},
@@ -12,14 +12,14 @@ use foldhash::HashMap;
 use jiff::{RoundMode, Span, Timestamp, TimestampRound, Unit, tz::TimeZone};
 use std::{
     collections::VecDeque,
-    io::{self, BufRead, Read},
+    io::{self, Read},
     path::Path,
     sync::Arc,
 };
 
 /// Steps and instances for each commit. Between commits, instances stay decoded.
 const STRIDE: usize = 16_384;
-const MAX_LINE_BYTES: u64 = 64 << 20;
+const MAX_LINE_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Clone, Default)]
 pub struct Options {
@@ -69,10 +69,9 @@ pub fn play(
         Ok(()) => player.catch_up(turn).map(|()| false).map_err(ScenarioError::Output),
         Err(problems) => Err(ScenarioError::Models(problems)),
     })?;
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(input);
-    let (mut lines, mut line) = (io::BufReader::with_capacity(1 << 16, decoded), 0);
+    let mut lines = Lines::new(input, MAX_LINE_BYTES);
     let stride = if options.reload { 1 } else { STRIDE };
-    while turn(&mut |turn| player.play_lines(turn, &mut lines, &mut line, stride))? {}
+    while turn(&mut |turn| player.play_lines(turn, &mut lines, stride))? {}
 
     let mut told = 0;
     while turn(&mut |turn| {
@@ -100,36 +99,19 @@ impl Player<'_> {
     fn play_lines(
         &mut self,
         turn: &mut Turn,
-        lines: &mut impl BufRead,
-        line: &mut usize,
+        lines: &mut Lines<impl Read>,
         count: usize,
     ) -> Result<bool, ScenarioError> {
-        let mut text = String::new();
+        let path = self.path;
         for _ in 0..count {
-            *line += 1;
-            let bad = |message| ScenarioError::Step { file: self.path.display().to_string(), line: *line, message };
-            text.clear();
-            match lines.by_ref().take(MAX_LINE_BYTES).read_line(&mut text) {
-                Ok(0) => return Ok(false),
-                Ok(size) if size as u64 == MAX_LINE_BYTES => {
-                    return Err(bad(format!("a line may have {} MiB", MAX_LINE_BYTES >> 20)));
-                }
-                Ok(_) if text.trim().is_empty() => continue,
-                Ok(_) => {}
-                Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                    return Err(bad("this is not UTF-8; save the file as UTF-8".into()));
-                }
-                Err(error) => return Err(bad(error.to_string())),
-            }
-            let step = Step::parse(text.trim()).map_err(bad)?;
-            self.report.step(*line, text.trim())?;
+            let Some((line, text)) = lines.next() else { return Ok(false) };
+            let bad = |message| ScenarioError::Step { file: path.display().to_string(), line, message };
+            let text = text.map_err(bad)?;
+            let step = Step::parse(&text).map_err(bad)?;
+            self.report.step(line, &text)?;
             let played = self.play(turn, step)?;
             self.catch_up(turn)?;
-            played.map_err(|message| ScenarioError::Step {
-                file: self.path.display().to_string(),
-                line: *line,
-                message,
-            })?;
+            played.map_err(bad)?;
         }
         Ok(true)
     }
@@ -189,7 +171,7 @@ impl Player<'_> {
             }));
         }
         let number = turn.state.totals.messages + 1;
-        turn.take(&Input::Message { message: Arc::new(Message::new(name, variables)), redelivered: false });
+        turn.take(&Input::arrived(Message::new(name, variables), Ok(())));
         // The step is no message, though it is played as one.
         let mut traces = turn.take_trace();
         traces.retain(|trace| !matches!(trace, Trace::Entry { record, .. } if record.number == number));

@@ -44,7 +44,7 @@ fn a_scenario_reads_the_same_however_it_was_saved() {
     assert!(clean.1.contains(r#""state":"completed""#));
     let windows = format!("\u{feff}\r\n{}\r\n  \r\n", STEPS.replace('\n', "\r\n"));
     let utf16: Vec<u8> = windows.encode_utf16().flat_map(u16::to_le_bytes).collect();
-    for saved in [windows.as_bytes(), &utf16, STEPS.trim_end().as_bytes()] {
+    for saved in [windows.as_bytes(), &utf16, STEPS.trim_end().as_bytes(), STEPS.replace('\n', "\r").as_bytes()] {
         assert_eq!(run(saved, &["--json"]), clean);
     }
     let (code, _, error) = run(b"\n{\"start\": \"\xe9\"}", &[]);

@@ -7,6 +7,7 @@ use super::{
 };
 use crate::{
     amqp::{Address, Client, Names},
+    files::Lines,
     partition::Input,
     scenario::message_step,
 };
@@ -14,7 +15,7 @@ use miette::{IntoDiagnostic, Result, WrapErr, bail, miette};
 use std::{
     collections::BTreeMap,
     fs::File,
-    io::{self, BufRead, BufReader, Read},
+    io::{self, Read},
     path::{Path, PathBuf},
 };
 use ureq::http::Method;
@@ -23,7 +24,7 @@ use ureq::http::Method;
 const BATCH_MESSAGES: usize = 2000;
 const BATCH_BYTES: usize = 4 << 20;
 /// With a batch before it, a line still fits in a request.
-const MOST_LINE_BYTES: u64 = 32 << 20;
+const MOST_LINE_BYTES: usize = 32 << 20;
 
 /// Publishes a message, or a file of them: to RabbitMQ with --amqp, else to the server.
 #[derive(clap::Args)]
@@ -135,44 +136,36 @@ fn read_batches(path: &Path, send: &mut dyn FnMut(&[Line]) -> Result<()>) -> Res
     };
     let progress = show::progress(size);
     let source = if size.is_some() { Box::new(progress.wrap_read(source)) } else { source };
-    let decoded = encoding_rs_io::DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-    let mut reader = BufReader::with_capacity(BATCH_BYTES, decoded);
-    let (mut batch, mut bytes, mut first) = (Vec::new(), 0, 1);
-    for number in 1_u64.. {
-        let mut text = String::new();
-        let read = match reader.by_ref().take(MOST_LINE_BYTES).read_line(&mut text) {
-            Ok(0) => Ok(true),
-            Ok(size) if size as u64 == MOST_LINE_BYTES => Err(format!("a line may have {} MiB", MOST_LINE_BYTES >> 20)),
-            Ok(_) if text.trim().is_empty() => Ok(false),
-            Ok(size) => message_step(text.trim()).map(|input| {
-                bytes += size;
-                batch.push((text.trim().to_owned(), input));
-                false
-            }),
-            Err(error) if error.kind() == io::ErrorKind::InvalidData => {
-                Err("this is not UTF-8; save the file as UTF-8".into())
-            }
-            Err(error) => Err(error.to_string()),
-        };
+    let mut lines = Lines::new(source, MOST_LINE_BYTES);
+    let (mut batch, mut bytes, mut published, mut last) = (Vec::new(), 0, 0, 0);
+    loop {
+        let read = lines.next().map(|(number, text)| {
+            let line = text.and_then(|text| message_step(&text).map(|input| (text, input)));
+            let line = line.map_err(|problem| format!("{name}:{number}: {problem}"))?;
+            (bytes, last) = (bytes + line.0.len(), number);
+            batch.push(line);
+            Ok::<_, String>(())
+        });
         // A pipe may now stay silent for long, and what has come must not wait for it.
-        let is_dry = size.is_none() && reader.buffer().is_empty();
-        if !batch.is_empty() && (read != Ok(false) || is_dry || batch.len() >= BATCH_MESSAGES || bytes >= BATCH_BYTES) {
+        let is_dry = size.is_none() && lines.is_dry();
+        if !batch.is_empty()
+            && (read != Some(Ok(())) || is_dry || batch.len() >= BATCH_MESSAGES || bytes >= BATCH_BYTES)
+        {
             match progress.suspend(|| send(&batch)) {
                 Err(error) if error.is::<show::ReaderGone>() => {
-                    bail!("the output was closed after line {number} of {name}")
+                    bail!("the output was closed after line {last} of {name}")
                 }
-                sent => sent.wrap_err_with(|| format!("{name} is published only up to line {}", first - 1))?,
+                sent => sent.wrap_err_with(|| format!("{name} is published only up to line {published}"))?,
             }
             progress.inc(if size.is_none() { batch.len() as u64 } else { 0 });
-            (batch, bytes, first) = (Vec::new(), 0, number + 1);
+            (batch, bytes, published) = (Vec::new(), 0, last);
         }
         match read {
-            Ok(true) => break,
-            Ok(false) => {}
-            Err(problem) => bail!(help = "the lines before it are published", "{name}:{number}: {problem}"),
+            None => return Ok(()),
+            Some(Ok(())) => {}
+            Some(Err(problem)) => bail!(help = "the lines before it are published", "{problem}"),
         }
     }
-    Ok(())
 }
 
 /// A `message` record.

@@ -1,8 +1,11 @@
 //! A message, and JSON, as options of a command.
 
-use crate::{feel::Json, message::parse_body};
+use crate::{
+    feel::Json,
+    message::{MAX_BODY_BYTES, parse_body},
+};
 use serde::Serialize;
-use std::{collections::BTreeMap, io::Read};
+use std::{collections::BTreeMap, fs::File, io::Read};
 
 /// The fields of a `message` step, apart from its name.
 #[derive(clap::Args, Serialize)]
@@ -45,15 +48,18 @@ fn as_object<S: serde::Serializer>(pairs: &[(String, String)], serializer: S) ->
 
 /// JSON, or `@` and a file that holds it.
 pub fn json(text: &str) -> Result<Json, String> {
-    let bytes = match text.strip_prefix('@') {
-        Some("-") => {
-            let mut bytes = Vec::new();
-            std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
-        }
-        Some(path) => std::fs::read(path),
-        None => Ok(text.into()),
+    let source: Box<dyn Read> = match text.strip_prefix('@') {
+        Some("-") => Box::new(std::io::stdin()),
+        Some(path) => Box::new(File::open(path).map_err(|error| error.to_string())?),
+        None => Box::new(text.as_bytes()),
     };
-    parse_body(&bytes.map_err(|error| error.to_string())?.into(), None).map_err(|rejection| rejection.detail)
+    let mut bytes = Vec::new();
+    if source.take(MAX_BODY_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| error.to_string())?
+        > MAX_BODY_BYTES
+    {
+        return Err(format!("it is larger than the limit of {} MiB", MAX_BODY_BYTES >> 20));
+    }
+    parse_body(&bytes.into(), None).map_err(|rejection| rejection.detail)
 }
 
 pub fn pair(text: &str) -> Result<(String, String), &'static str> {
