@@ -17,13 +17,10 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 /// Never fails: what cannot be read is a rejection.
 pub(super) fn decode(routes: &Routes, queue: usize, raw: &RawDelivery, received: Instant, now: Millis) -> Delivery {
-    let (fingerprint, mut content) = catch_unwind(AssertUnwindSafe(|| interpret(routes, queue, raw, now)))
-        .unwrap_or_else(|panic| {
+    let (fingerprint, content) =
+        catch_unwind(AssertUnwindSafe(|| interpret(routes, queue, raw, now))).unwrap_or_else(|panic| {
             unreadable(raw, format!("reading it hit a bug in Correlay: {}", panic_message(&*panic)))
         });
-    if let Delivered::Input(Input::Message { redelivered, .. } | Input::Rejected { redelivered, .. }) = &mut content {
-        *redelivered = raw.redelivered;
-    }
     let size = raw.properties.len() + raw.body.len();
     Delivery { queue, tag: raw.tag, redelivered: raw.redelivered, fingerprint, size, received, content }
 }

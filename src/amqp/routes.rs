@@ -8,7 +8,7 @@ use crate::{
     sources::{BrokerSource, Mapping, Origin},
     state::Seat,
 };
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
 /// The number of the partition's own inbox among the consumed queues.
 pub(super) const INBOX: usize = 0;
@@ -80,7 +80,7 @@ impl Routes {
                 input => return input,
             }
         }
-        Input::Message { message: Arc::new(message), redelivered: false }
+        Input::arrived(message, Ok(()))
     }
 
     fn mappings(&self, queue: usize, message: &Message) -> Vec<&Mapping> {

@@ -15,7 +15,7 @@ use std::sync::Arc;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Input {
-    /// `redelivered` is the broker's flag.
+    /// `redelivered` says that the broker gave it before, and that it may have taken effect then.
     Message {
         message: Arc<Message>,
         redelivered: bool,

@@ -68,7 +68,6 @@ pub(super) type Outcome = Result<Vec<Reply>, SubmitError>;
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) enum Note {
     Checkpoint(Text, Bytes),
-    DeleteCheckpoint(Text),
     Pause(bool),
 }
 
@@ -146,12 +145,6 @@ impl Handle {
     /// is then refused if any other commit has touched the checkpoint, or still can.
     pub fn checkpoint(&self, name: &str) -> Result<Option<Checkpoint>, Fault> {
         Record::Checkpoint(name).read(&mut *self.reader()?)
-    }
-
-    /// Blocks until it is committed.
-    pub fn delete_checkpoint(&self, name: &str, term: Option<u64>) -> Result<(), SubmitError> {
-        let answer = self.request(Vec::new(), Some(Note::DeleteCheckpoint(name.into())), term)?;
-        answer.blocking_recv().unwrap_or(Err(SubmitError::InDoubt)).map(drop)
     }
 
     /// Pauses or resumes intake, for whichever worker holds the lease, across restarts. While it is paused, the

@@ -22,12 +22,27 @@ pub struct Mapping {
 }
 
 impl Mapping {
-    /// The input that `message` becomes. Its `redelivered` is false: the caller knows better.
+    /// The input that `message` becomes.
     pub fn apply(&self, mut message: Message, now: Millis) -> Input {
         match self.reshape(&mut message, now) {
-            Ok(true) => Input::Message { message: Arc::new(message), redelivered: false },
             Ok(false) => Input::Ignored { message: Arc::new(message) },
-            Err(rejection) => Input::Rejected { message: Arc::new(message), rejection, redelivered: false },
+            reshaped => Input::arrived(message, reshaped.map(drop)),
+        }
+    }
+
+    /// The input that a row or a record becomes. If it has no payload, the dead queue gets it as it was `written`.
+    pub(super) fn apply_to_row(
+        &self,
+        mut envelope: Message,
+        payload: Result<Json, Rejection>,
+        written: &[u8],
+    ) -> Input {
+        match payload {
+            Ok(payload) => self.apply(Message { payload, ..envelope }, jiff::Timestamp::now().as_millisecond()),
+            Err(rejection) => {
+                envelope.original.body = Some(Bytes::copy_from_slice(written));
+                Input::arrived(envelope, Err(rejection))
+            }
         }
     }
 
@@ -145,22 +160,6 @@ impl View<'_> {
         let (value, why) = (value.describe(), why.map(|why| format!(": {why}")).unwrap_or_default());
         Rejection::new(Reason::FilterError, format!("the source's `{key}` gave {value}, not {wanted}{why}"))
     }
-}
-
-pub(super) fn parse_payload(body: Bytes) -> Result<Json, Rejection> {
-    if body.len() > MAX_BODY_BYTES {
-        return Err(too_large("the row"));
-    }
-    Json::parse(body).map_err(|error| {
-        let reason = if error.is_limit() { Reason::TooLarge } else { Reason::Unreadable };
-        Rejection::new(reason, format!("{}, at column {}", error.message, error.column))
-    })
-}
-
-/// A record or row that has no payload. The dead queue gets its `body`.
-pub(super) fn rejected(mut message: Message, body: Bytes, rejection: Rejection) -> Input {
-    message.original.body = Some(body);
-    Input::Rejected { message: Arc::new(message), rejection, redelivered: false }
 }
 
 pub(super) fn too_large(what: &str) -> Rejection {

@@ -49,7 +49,7 @@ fn every_link_leads_somewhere() {
     }
 }
 
-/// Many need a server in some state. The README's and the tutorial's are run for real in `tests/servers`.
+/// Those in tables and in running text are mostly not whole commands. `tests/servers/manual` runs those in blocks.
 #[test]
 fn every_command_in_the_docs_has_the_options_that_they_show() {
     let command = Regex::new(r"(?m)(?:^|`|&& )correlay ((?:[a-z]+ ?){1,2})([^`#\n]*)").unwrap();

@@ -80,14 +80,6 @@ impl Letter {
             _ => None,
         }
     }
-
-    pub fn delivered(&self, again: bool) -> Input {
-        let mut input = self.input.clone();
-        if let Input::Message { redelivered, .. } | Input::Rejected { redelivered, .. } = &mut input {
-            *redelivered = again;
-        }
-        input
-    }
 }
 
 /// The serial of the letter that a message came in.

@@ -101,11 +101,6 @@ impl Date {
     pub(crate) fn week_of_year(self) -> Option<i64> {
         Some((Self::from_days(self.days() + 4 - self.weekday())?.day_of_year() + 6) / 7)
     }
-
-    /// The same day in jiff, if its year has at most four digits.
-    pub fn to_jiff(self) -> Option<jiff::civil::Date> {
-        jiff::civil::Date::new(self.year.try_into().ok()?, self.month as i8, self.day as i8).ok()
-    }
 }
 
 fn days_before_year(year_of_cycle: i64) -> i64 {

@@ -71,7 +71,6 @@ impl Term {
                     let checkpoint = Checkpoint { value: value.clone(), consumed: caller.replies.len() };
                     Some(Record::Checkpoint(name).set(&checkpoint)?)
                 }
-                Some(Note::DeleteCheckpoint(name)) => Some(Record::Checkpoint(name).delete()),
                 Some(Note::Pause(paused)) => {
                     self.paused = *paused;
                     Some(Record::Paused.set(paused)?)

@@ -8,14 +8,13 @@ use super::{
 };
 use crate::{
     feel::{Json, Text},
-    message::{Message, Reason, Rejection},
+    message::{Message, Reason, Rejection, parse_body},
     partition::Input,
     sources::{
         FolderSource,
-        mapping::{message_name, parse_payload, rejected, too_large},
+        mapping::{message_name, too_large},
     },
 };
-use bytes::Bytes;
 use compact_str::format_compact;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{
@@ -130,21 +129,21 @@ impl<'a> Rows<'a> {
             Some(table) => table.object(&self.record)?,
             None => self.record.raw.clone(),
         };
-        let payload = parse_payload(text.into())?;
+        // The line that counts is the file's, which `input` adds.
+        let payload = parse_body(&text.into(), None).map_err(|Rejection { reason, detail }| {
+            Rejection::new(reason, detail.replace("line 1, column", "column"))
+        })?;
         if payload.is_object() { Ok(payload) } else { Err(Rejection::new(Reason::Unreadable, "not a JSON object")) }
     }
 
     fn input(&self) -> Input {
         let place = format_compact!("{}:{}", self.file_name, self.record.line);
-        let envelope = |payload| Message {
+        let envelope = Message {
             id: Some(place.clone()),
             id_source: Some(self.id_source.clone()),
-            ..Message::new(self.message_name.clone(), payload)
+            ..Message::new(self.message_name.clone(), Json::null())
         };
-        let mut input = match self.payload() {
-            Ok(payload) => self.source.mapping.apply(envelope(payload), jiff::Timestamp::now().as_millisecond()),
-            Err(rejection) => rejected(envelope(Json::null()), Bytes::copy_from_slice(self.raw()), rejection),
-        };
+        let mut input = self.source.mapping.apply_to_row(envelope, self.payload(), self.raw());
         if let Input::Rejected { rejection, .. } = &mut input {
             rejection.detail = format!("{place}: {}", rejection.detail);
         }

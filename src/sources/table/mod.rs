@@ -10,11 +10,15 @@ pub use script::Script;
 
 use super::{
     EventStore, Failure, Monitor, TableSource,
-    mapping::{message_name, parse_payload, rejected, too_large},
+    mapping::{message_name, too_large},
     relay::{Relay, in_chunks},
     status::Gauge,
 };
-use crate::{feel::Json, message::Message, partition::Input};
+use crate::{
+    feel::Json,
+    message::{Message, parse_body},
+    partition::Input,
+};
 use bytes::Bytes;
 use compact_str::{ToCompactString, format_compact};
 use events::{Event, Feed, Ledger, Mark, PASS};
@@ -102,7 +106,7 @@ impl Reader {
         let place = self.sources.iter().position(|(source, _)| source.object == event.object);
         mark.source = place.ok_or_else(|| Failure::Other(format!("no source has the object {}", event.object)))?;
         let created_at = Timestamp::try_from(mark.created_at).unwrap_or_default();
-        let envelope = |payload| Message {
+        let envelope = Message {
             id: Some(mark.id.to_compact_string()),
             // Other databases count from 1 too, and so does this one after it is restored.
             id_source: Some(format_compact!("{}", created_at.as_microsecond())),
@@ -110,15 +114,12 @@ impl Reader {
             timestamp: Some(created_at.as_millisecond()),
             // A trigger reports every change, of which a model wants some.
             foreign: true,
-            ..Message::new(message_name(event.object, event.verb), payload)
+            ..Message::new(message_name(event.object, event.verb), Json::null())
         };
-        let body = event.data.map(|data| Bytes::copy_from_slice(data.as_bytes()));
-        let input = match body.clone().ok_or_else(|| too_large("the record")).and_then(parse_payload) {
-            Ok(payload) => {
-                self.sources[mark.source].0.mapping.apply(envelope(payload), Timestamp::now().as_millisecond())
-            }
-            Err(rejection) => rejected(envelope(Json::null()), body.unwrap_or_default(), rejection),
-        };
+        let data = event.data.map(str::as_bytes);
+        let payload = data.ok_or_else(|| too_large("the record"));
+        let payload = payload.and_then(|data| parse_body(&Bytes::copy_from_slice(data), None));
+        let input = self.sources[mark.source].0.mapping.apply_to_row(envelope, payload, data.unwrap_or_default());
         if let Input::Rejected { rejection, .. } = &input {
             mark.reason = Some(format!("{}: {}", rejection.reason, rejection.detail));
         }

@@ -1,14 +1,13 @@
 //! A step in a large instance writes what it changed, and not the whole instance.
 
 use super::{notation::*, solo::json};
-use crate::support::START;
+use crate::support::{Hooked, START};
 use correlay::{
     engine::Instance,
-    feel::Text,
     message::{Answer, Content, JobRef, Message},
     partition::{self, Input, Partition, Settings},
     state::names,
-    store::{Counters, Fault, Found, JournalEntry, Key, Memory, Owner, Reader, Reads, Space, Writes},
+    store::{Fault, Found, Key, Memory, Reader, Reads, Space, Writes},
 };
 use serde_json::{Value, json};
 use std::{collections::VecDeque, sync::Arc};
@@ -143,31 +142,6 @@ fn a_step_does_not_write_a_large_variable_again_whether_it_is_at_the_top_or_loca
     assert!(server.written < 20_000, "{}", server.written);
 }
 
-/// Gives an old record of the instance once, as if the writer had committed right after that read.
-struct Overtaken(Memory, Option<bytes::Bytes>);
-
-impl Reader for Overtaken {
-    fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
-        let mut found = self.0.read(reads)?;
-        if reads.records == [names::instance(1)] && self.1.is_some() {
-            found.records = vec![self.1.take()];
-        }
-        Ok(found)
-    }
-
-    fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {
-        self.0.counters(group)
-    }
-
-    fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault> {
-        self.0.journal(from, limit)
-    }
-
-    fn owner(&mut self) -> Result<Option<Owner>, Fault> {
-        self.0.owner()
-    }
-}
-
 fn open_jobs(server: &Server, reader: &mut dyn Reader) -> Result<Option<usize>, Fault> {
     let count = |instance: &Instance| instance.jobs().count();
     let (catalog, settings) = (server.partition.catalog(), Settings::default());
@@ -177,12 +151,17 @@ fn open_jobs(server: &Server, reader: &mut dyn Reader) -> Result<Option<usize>, 
 #[test]
 fn a_reader_that_the_writer_overtakes_gets_the_newer_instance() {
     let mut server = each(300, false);
-    let old = server.stored(&names::instance(1));
+    let mut old = server.stored(&names::instance(1));
     (0..100).for_each(|n| server.complete(n));
     assert!(server.stored(&names::instance_log(1, 0)).is_none());
-    let mut reader = Overtaken(server.store.clone(), old);
-    assert_eq!(open_jobs(&server, &mut reader).unwrap(), Some(200));
-    assert!(reader.1.is_none());
+    // As if the writer had committed right after the first read of the instance.
+    let overtaken = |reads: &Reads, found: &mut Found| {
+        if reads.records == [names::instance(1)] && old.is_some() {
+            found.records = vec![old.take()];
+        }
+    };
+    assert_eq!(open_jobs(&server, &mut Hooked::after_read(&server.store, overtaken)).unwrap(), Some(200));
+    assert!(old.is_none());
 }
 
 #[test]

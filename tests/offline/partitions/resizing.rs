@@ -3,13 +3,12 @@ use super::{
     cluster::{Cluster, message},
     equivalence::{WORLD, outcome, random_step},
 };
-use crate::support::model;
+use crate::support::{Hooked, model};
 use correlay::{
     amqp::Names,
-    feel::Text,
     partition::check_count,
     runtime::{Stores, resize},
-    store::{Counters, Fault, Found, JournalEntry, Memory, Owner, Reader, Reads, Space, Store, Writes},
+    store::{Fault, Memory, Space, Store},
 };
 use serde_json::json;
 use std::{
@@ -18,7 +17,6 @@ use std::{
         Arc,
         atomic::{AtomicIsize, Ordering},
     },
-    time::Duration,
 };
 
 /// Stores that take only so many more commits and erasures.
@@ -27,51 +25,18 @@ struct Failing {
     left: Arc<AtomicIsize>,
 }
 
-struct FailingStore(Memory, Arc<AtomicIsize>);
-
 fn spend(left: &AtomicIsize) -> Result<(), Fault> {
     if left.fetch_sub(1, Ordering::Relaxed) > 0 { Ok(()) } else { Err(Fault::Unreachable("cut short".into())) }
 }
 
 impl Stores for Failing {
     fn open(&self, partition: u32) -> Result<Box<dyn Store>, Fault> {
-        Ok(Box::new(FailingStore(self.stores.borrow()[partition as usize].clone(), self.left.clone())))
+        let left = self.left.clone();
+        Ok(Box::new(Hooked::before_commit(&self.stores.borrow()[partition as usize], move || spend(&left))))
     }
 
     fn erase(&self, partition: u32) -> Result<(), Fault> {
         spend(&self.left).map(|()| self.stores.borrow_mut()[partition as usize] = Memory::default())
-    }
-}
-
-impl Reader for FailingStore {
-    fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
-        self.0.read(reads)
-    }
-
-    fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {
-        self.0.counters(group)
-    }
-
-    fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault> {
-        self.0.journal(from, limit)
-    }
-
-    fn owner(&mut self) -> Result<Option<Owner>, Fault> {
-        self.0.owner()
-    }
-}
-
-impl Store for FailingStore {
-    fn lease(&mut self, owner: &Owner, term: Duration) -> Result<Option<u64>, Fault> {
-        self.0.lease(owner, term)
-    }
-
-    fn release(&mut self, owner: &Owner) -> Result<(), Fault> {
-        self.0.release(owner)
-    }
-
-    fn commit(&mut self, owner: &Owner, number: u64, writes: &Writes) -> Result<(), Fault> {
-        spend(&self.1).and_then(|()| self.0.commit(owner, number, writes))
     }
 }
 

@@ -1,11 +1,10 @@
-use super::{START, file};
+use super::{Hooked, START, file};
 use correlay::{
     engine::Instance,
-    feel::Text,
     message::Outgoing,
     partition::{self, Command, Input, Partition, Reply, Settings, Turn},
     scenario::message_step,
-    store::{Counters, Fault, Found, Index, JournalEntry, Memory, Owner, Reader, Reads},
+    store::{Counters, Found, Index, Memory, Reader, Reads},
 };
 use serde_json::Value;
 
@@ -63,9 +62,14 @@ impl Driver {
 
     /// One commit; tells how many inputs it held.
     pub fn commit(&mut self, inputs: &[Input], replies: &mut Vec<Reply>) -> usize {
-        let mut reader =
-            Counting(self.store.clone(), &mut self.round_trips, &mut self.tag_reads, &mut self.entries_read);
+        let count = |reads: &Reads, _: &mut Found| {
+            self.round_trips += 1;
+            self.tag_reads += reads.pages.iter().filter(|page| matches!(page.index, Index::Tag(_))).count();
+        };
+        let mut reader = Hooked::after_read(&self.store, count);
         let batch = self.partition.apply(&mut reader, self.now, inputs).unwrap();
+        self.entries_read += reader.entries_read;
+        drop(reader);
         self.store.apply(&batch.writes);
         self.commits += 1;
         self.outgoing.extend(batch.outgoing);
@@ -95,8 +99,10 @@ impl Driver {
     }
 
     pub fn look<T>(&mut self, look: impl FnOnce(&mut Turn) -> T) -> T {
-        let reader = &mut Counting(self.store.clone(), &mut 0, &mut 0, &mut self.entries_read);
-        partition::dry_run(reader, self.partition.catalog(), &self.settings, self.now, look).unwrap()
+        let mut reader = Hooked::after_read(&self.store, |_, _| {});
+        let seen = partition::dry_run(&mut reader, self.partition.catalog(), &self.settings, self.now, look).unwrap();
+        self.entries_read += reader.entries_read;
+        seen
     }
 
     /// The record of every instance that is kept.
@@ -113,27 +119,5 @@ impl Driver {
 
     pub fn stat(&mut self, name: &str) -> i64 {
         self.store.counters(Counters::Stats).unwrap().into_iter().find(|(stat, _)| stat == name).unwrap().1
-    }
-}
-
-struct Counting<'a>(Memory, &'a mut usize, &'a mut usize, &'a mut usize);
-
-impl Reader for Counting<'_> {
-    fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
-        *self.1 += 1;
-        *self.2 += reads.pages.iter().filter(|page| matches!(page.index, Index::Tag(_))).count();
-        self.0.read(reads)
-    }
-
-    fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {
-        self.0.counters(group)
-    }
-
-    fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault> {
-        self.0.journal(from, limit).inspect(|entries| *self.3 += entries.len())
-    }
-
-    fn owner(&mut self) -> Result<Option<Owner>, Fault> {
-        self.0.owner()
     }
 }

@@ -1,10 +1,12 @@
 //! Builds models from a few lines of XML, and plays scenarios on them.
 
 mod driver;
+mod hooked;
 mod notation;
 pub mod world;
 
 pub use driver::Driver;
+pub use hooked::Hooked;
 pub use notation::model;
 
 use correlay::{

@@ -177,7 +177,7 @@ impl Rabbit {
                     Item::Pack(pack) => (xxh3_64(pack), Delivered::Pack(partition::unpack(pack).unwrap())),
                     Item::Letter(letter) => {
                         self.redelivered.extend(redelivered.then_some(letter.serial));
-                        (letter.fingerprint, Delivered::Input(letter.delivered(redelivered)))
+                        (letter.fingerprint, Delivered::Input(letter.input.clone()))
                     }
                 };
                 let (tag, received) = (queue.last_tag + queue.out as u64, Instant::now());
