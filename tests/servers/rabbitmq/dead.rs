@@ -1,6 +1,15 @@
 use super::{ORDER, order, payment};
-use crate::support::{System, eventually, header, headers, wait, with_id};
-use lapin::{BasicProperties, types::AMQPValue};
+use crate::support::{Amqp, System, amqp_url, eventually, header, headers, wait, with_id};
+use lapin::{
+    BasicProperties,
+    types::{AMQPValue, FieldTable},
+    uri::AMQPUri,
+};
+use std::{
+    io::{self, Read, Write},
+    net::{TcpListener, TcpStream},
+    thread,
+};
 
 #[test]
 fn bad_input_goes_whole_to_the_dead_queue_and_blocks_nothing() {
@@ -28,6 +37,59 @@ fn bad_input_goes_whole_to_the_dead_queue_and_blocks_nothing() {
         assert!(dead.data == body, "the body of the {reason} message has changed");
     }
     system.await_stat("started", 1);
+}
+
+/// A text that arrives as bytes which are not UTF-8.
+const GARBLED: &str = "~~~~";
+/// The name of a header of bytes that arrives as a table, with those bytes for its content.
+const TABLE: &str = "table";
+
+/// Sends what lapin would refuse to, by way of a relay that rewrites its frames.
+fn garbling_client() -> Amqp {
+    let (listener, url) = (TcpListener::bind("127.0.0.1:0").unwrap(), amqp_url());
+    let (node, relay) = (url.parse::<AMQPUri>().unwrap().authority, listener.local_addr().unwrap());
+    thread::spawn(move || -> io::Result<()> {
+        let (mut client, mut broker) = (listener.accept()?.0, TcpStream::connect((node.host, node.port))?);
+        let (mut from_broker, mut to_client) = (broker.try_clone()?, client.try_clone()?);
+        thread::spawn(move || io::copy(&mut from_broker, &mut to_client));
+        let [garbled, table] = [GARBLED, &format!("({TABLE})x")].map(|it| regex::bytes::Regex::new(it).unwrap());
+        let mut bytes = [0; 1 << 16];
+        while let length @ 1.. = client.read(&mut bytes)? {
+            broker.write_all(&table.replace_all(&garbled.replace_all(&bytes[..length], b"K\xf6ln"), b"${1}F"))?;
+        }
+        Ok(())
+    });
+    let host = regex::Regex::new("(://(?:[^/]*@)?)[^/?]*").unwrap();
+    Amqp::connect(&host.replace(&url, format!("${{1}}{relay}")))
+}
+
+#[test]
+fn a_message_whose_properties_cannot_be_parsed_is_dead_and_does_not_end_the_connection() {
+    let system = System::shared();
+    let worker = system.serve([ORDER]);
+    let nest = |inner: Vec<u8>, _| [b"\x01aF", &(inner.len() as u32).to_be_bytes()[..], &inner].concat();
+    let mut nested = FieldTable::default();
+    nested.insert(TABLE.into(), AMQPValue::ByteArray((0..70).fold(Vec::new(), nest).into()));
+    let plain = BasicProperties::default;
+    let cases = [
+        ("OrderPlaced", with_id(GARBLED), "properties"),
+        ("OrderPlaced", plain().with_type(GARBLED.into()), "properties"),
+        ("OrderPlaced", plain().with_correlation_id(GARBLED.into()), "properties"),
+        ("OrderPlaced", plain().with_headers(headers([(GARBLED, "value")])), "properties"),
+        ("OrderPlaced", plain().with_headers(nested), "nested"),
+        (GARBLED, plain(), "routing key"),
+    ];
+    let client = garbling_client();
+    for (id, (routing_key, properties, detail)) in (1..).zip(cases) {
+        client.publish(&system.name("in"), routing_key, order(id), properties);
+        let dead = system.amqp.take(&system.name("dead"));
+        assert_eq!(header(&dead, "correlay-reason").as_deref(), Some("unreadable"));
+        assert!(header(&dead, "correlay-detail").unwrap().contains(detail), "{:?}", dead.properties);
+        assert_eq!(dead.data, order(id).as_bytes());
+    }
+    system.publish("OrderPlaced", order(0), with_id(0));
+    system.await_stat("started", 1);
+    assert_eq!(worker.log().matches("connected to the broker").count(), 1);
 }
 
 #[test]
