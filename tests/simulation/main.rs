@@ -13,7 +13,7 @@ mod world;
 
 use correlay::engine::MilestoneKind;
 use faults::{Mishap, Planted};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Mutex, thread};
 
 /// How often each thing of interest happened.
 type Seen = BTreeMap<String, u64>;
@@ -37,11 +37,15 @@ fn seeds(default: &str) -> std::ops::Range<u64> {
 fn whatever_fails_the_result_is_that_of_a_run_with_no_fault() {
     let seeds = seeds("0..300");
     let count = seeds.end - seeds.start;
-    let mut seen = Seen::new();
-    for seed in seeds {
-        let found = run(seed, None, count == 1).unwrap_or_else(|error| panic!("CORRELAY_SEEDS={seed}: {error}"));
-        found.into_iter().for_each(|(what, times)| *seen.entry(what).or_default() += times);
-    }
+    let play = |seed| run(seed, None, count == 1).unwrap_or_else(|error| panic!("CORRELAY_SEEDS={seed}: {error}"));
+    let (seen, cores) = (Mutex::new(Seen::new()), thread::available_parallelism().map_or(1, usize::from));
+    thread::scope(|scope| {
+        for core in 0..cores {
+            let found = seeds.clone().skip(core).step_by(cores).flat_map(&play);
+            scope.spawn(|| found.for_each(|(what, times)| *seen.lock().unwrap().entry(what).or_default() += times));
+        }
+    });
+    let seen = seen.into_inner().unwrap();
     println!("{count} seeds passed: {seen:#?}");
     if count >= 300 {
         let missed: Vec<String> = all_of_interest().filter(|what| !seen.contains_key(what)).collect();

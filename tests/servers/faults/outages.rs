@@ -102,8 +102,8 @@ fn poison_messages_are_dead_and_stop_nothing() {
 
 #[test]
 fn a_backlog_is_worked_off_during_an_alarm_of_the_broker() {
-    // More than the prefetch, so that the last of them come only if acks get through.
-    const BACKLOG: u64 = 20_000;
+    // More than the prefetch of 8,000, so that the last of them come only if acks get through.
+    const BACKLOG: u64 = 10_000;
     let rabbit = Rabbit::start();
     let system = System::on(rabbit.url(), redis_url());
     let model = ["examples/order/order.bpmn", "--batch", "200"];

@@ -1,9 +1,11 @@
 use super::{Port, Process, Scratch, eventually, process::output_of};
 use std::{
+    ffi::OsStr,
     fs,
     os::unix::{fs::MetadataExt, process::CommandExt},
-    path::PathBuf,
+    path::{Path, PathBuf},
     process::Command,
+    sync::LazyLock,
 };
 
 const NOBODY: u32 = 65534;
@@ -23,23 +25,16 @@ impl Postgres {
 
     /// Each setting is `name=value`.
     pub fn with_settings(settings: &[&str]) -> Self {
-        let (folder, port) = (Scratch::default(), Port::free());
-        // PostgreSQL refuses to run as root.
-        let as_root = folder.metadata().unwrap().uid() == 0;
-        if as_root {
-            std::os::unix::fs::chown(&*folder, Some(NOBODY), Some(NOBODY)).unwrap();
-        }
-        let command = |name| {
-            let mut command = Command::new(program(name));
-            command.current_dir(&*folder).arg("-D").arg(folder.join("data"));
-            if as_root {
-                command.uid(NOBODY).gid(NOBODY);
-            }
-            command
-        };
-        output_of(command("initdb").args(["-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]));
-        let mut command = command("postgres");
-        command.args(["-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-F"]);
+        // Copying a new database takes a fraction of the time that making one does.
+        static TEMPLATE: LazyLock<Scratch> = LazyLock::new(|| {
+            let (folder, options) = (home(), "-D data -U postgres -A trust -E UTF8 --no-locale --no-sync");
+            output_of(command_in(&folder, program("initdb")).args(options.split(' ')));
+            folder
+        });
+        let (folder, port) = (home(), Port::free());
+        output_of(command_in(&folder, "cp").arg("-Rp").arg(TEMPLATE.join("data")).arg("data"));
+        let mut command = command_in(&folder, program("postgres"));
+        command.args(["-D", "data", "-h", "127.0.0.1", "-p", &port.to_string(), "-k", "", "-F"]);
         command.args(settings.iter().flat_map(|setting| ["-c", setting]));
         let process = Process::spawn(&mut command, folder.join("postgres.log"));
         let mut postgres = Self { process, port, command, folder };
@@ -78,6 +73,25 @@ impl Drop for Postgres {
         // SIGKILL would leak its shared memory.
         self.kill();
     }
+}
+
+/// A folder for a server. PostgreSQL refuses to run as root, so root gives it away.
+fn home() -> Scratch {
+    let folder = Scratch::default();
+    if folder.metadata().unwrap().uid() == 0 {
+        std::os::unix::fs::chown(&*folder, Some(NOBODY), Some(NOBODY)).unwrap();
+    }
+    folder
+}
+
+/// Runs as the folder's owner.
+fn command_in(home: &Path, program: impl AsRef<OsStr>) -> Command {
+    let (mut command, owner) = (Command::new(program), home.metadata().unwrap().uid());
+    command.current_dir(home);
+    if owner == NOBODY {
+        command.uid(NOBODY).gid(NOBODY);
+    }
+    command
 }
 
 /// Debian keeps the server's programs off the PATH.
