@@ -1,12 +1,12 @@
 """A Correlay worker in plain AMQP: it takes the jobs of the type `charge`, and answers each."""
 
+import asyncio
 import json
 import os
 from typing import Any
 
-import pika
-from pika.adapters.blocking_connection import BlockingChannel
-from pika.spec import Basic, BasicProperties
+import aio_pika
+from aio_pika.abc import AbstractIncomingMessage
 
 URL = os.environ.get("CORRELAY_AMQP", "amqp://guest:guest@localhost:5672/%2f")
 QUEUE = f"{os.environ.get('CORRELAY_NAMESPACE', 'correlay')}.jobs.charge"
@@ -23,27 +23,26 @@ def charge(variables: Variables, job_id: str) -> tuple[str, Variables]:
     return "complete", {"receipt": {"amount": order["total"], "reference": job_id}}
 
 
-def on_job(channel: BlockingChannel, delivery: Basic.Deliver, job: BasicProperties, body: bytes) -> None:
+def answer(job: AbstractIncomingMessage) -> aio_pika.Message:
     try:
-        kind, answer = charge(json.loads(body), str(job.message_id))
+        kind, body = charge(json.loads(job.body), str(job.message_id))
     except Exception as error:  # noqa: BLE001 - Correlay tries again, and shows the reason if the job goes on hold.
-        kind, answer = "fail", {"reason": repr(error)}
-    properties = BasicProperties(type=kind, correlation_id=job.correlation_id, delivery_mode=2)
-    # The channel confirms, so the job is acked only once the broker has the answer.
-    channel.basic_publish("", str(job.reply_to), json.dumps(answer), properties, mandatory=True)
-    channel.basic_ack(delivery.delivery_tag or 0)
+        kind, body = "fail", {"reason": repr(error)}
+    return aio_pika.Message(json.dumps(body).encode(), type=kind, correlation_id=job.correlation_id, delivery_mode=2)
 
 
-def main() -> None:
-    with pika.BlockingConnection(pika.URLParameters(URL)) as connection:
-        channel = connection.channel()
-        channel.confirm_delivery()
-        channel.basic_qos(prefetch_count=100)
+async def main() -> None:
+    async with await aio_pika.connect(URL) as connection:
+        channel = await connection.channel(on_return_raises=True)
+        await channel.set_qos(prefetch_count=100)
         # `correlay serve` has declared the queue.
-        channel.basic_consume(QUEUE, on_job)
+        jobs = await channel.get_queue(QUEUE)
         print(f"working on {QUEUE}", flush=True)
-        channel.start_consuming()
+        async for job in jobs.iterator():
+            # This waits for the confirm, so the job is acked only once the broker has the answer.
+            await channel.default_exchange.publish(answer(job), str(job.reply_to))
+            await job.ack()
 
 
 if __name__ == "__main__":
-    main()
+    asyncio.run(main())

@@ -1,16 +1,13 @@
 //! The example workers do what their README says.
 
 use super::{await_field, body, heading, job_queue, reply_queue, request};
-use crate::support::{Process, Scratch, System, amqp_url};
+use crate::support::{Process, Scratch, System, amqp_url, example_workers};
 use serde_json::json;
-use std::{path::Path, process::Command};
+use std::process::Command;
 
 #[test]
 fn the_python_and_node_workers_complete_refuse_and_fail_their_jobs() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
-    let installed = Command::new(root.join("tests/install-workers")).output().unwrap();
-    assert!(installed.status.success(), "{installed:?}");
-    let (example, system, logs) = (root.join("examples/workers"), System::shared(), Scratch::default());
+    let (example, system, logs) = (example_workers(), System::shared(), Scratch::default());
     let _server = system.serve([example.join("checkout.bpmn")]);
     let workers = [
         ("charge", example.join("python/.venv/bin/python"), "python/worker.py"),

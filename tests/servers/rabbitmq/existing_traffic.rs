@@ -5,21 +5,23 @@ use lapin::{BasicProperties, ExchangeKind};
 use serde_json::json;
 use std::fs;
 
-const EXAMPLE: &str = "examples/existing-traffic";
+pub const EXAMPLE: &str = "examples/existing-traffic";
 
 fn sample(name: &str) -> String {
     fs::read_to_string(format!("{}/{EXAMPLE}/samples/{name}.json", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
-fn spawn_example(system: &System) -> Worker {
-    let names = ["webhooks", "requests", "accounts"].map(|name| system.name(name));
-    system.spawn_with(
-        [EXAMPLE],
-        &[("WEBHOOK_EXCHANGE", &names[0]), ("REQUEST_EXCHANGE", &names[1]), ("ACCOUNT_QUEUE", &names[2])],
-    )
+/// The variables that point the example to a system's own exchanges and queue.
+pub fn names(system: &System) -> [(&'static str, String); 3] {
+    [("WEBHOOK_EXCHANGE", "webhooks"), ("REQUEST_EXCHANGE", "requests"), ("ACCOUNT_QUEUE", "accounts")]
+        .map(|(variable, name)| (variable, system.name(name)))
 }
 
-fn declare_example(system: &System) {
+fn spawn_example(system: &System) -> Worker {
+    system.spawn_with([EXAMPLE], &names(system).each_ref().map(|(variable, name)| (*variable, name.as_str())))
+}
+
+pub fn declare_example(system: &System) {
     system.amqp.declare_exchange(&system.name("webhooks"), ExchangeKind::Topic);
     system.amqp.declare_exchange(&system.name("requests"), ExchangeKind::Fanout);
     system.amqp.declare_queue(&system.name("accounts"));

@@ -1,7 +1,7 @@
 //! `correlay serve` on RabbitMQ and Redis, through the names that the manual gives.
 
 mod dead;
-mod existing_traffic;
+pub mod existing_traffic;
 mod main_job;
 mod same_as_run;
 mod start;

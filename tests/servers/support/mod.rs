@@ -23,7 +23,7 @@ pub use self::{
     rabbit::{Rabbit, amqp_url},
     redis::{Redis, redis_url},
     system::System,
-    worker::{Worker, correlay},
+    worker::{Worker, correlay, example_workers},
 };
 
 use std::time::{Duration, Instant};

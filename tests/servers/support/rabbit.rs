@@ -8,8 +8,7 @@ use std::{
 
 /// A RabbitMQ that tests share, each in its own namespace: `CORRELAY_TEST_AMQP`, or else one of ours.
 pub fn amqp_url() -> String {
-    static SHARED: LazyLock<Rabbit> = LazyLock::new(Rabbit::start);
-    std::env::var("CORRELAY_TEST_AMQP").unwrap_or_else(|_| SHARED.url())
+    std::env::var("CORRELAY_TEST_AMQP").unwrap_or_else(|_| Rabbit::shared().url())
 }
 
 /// A private RabbitMQ node. It is slow to start, so only for tests that harm or configure it.
@@ -35,6 +34,11 @@ struct Erlang {
 }
 
 impl Rabbit {
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Rabbit> = LazyLock::new(Rabbit::start);
+        &SHARED
+    }
+
     pub fn start() -> Self {
         Self::with_config("")
     }
@@ -69,7 +73,11 @@ impl Rabbit {
 
     /// Runs `rabbitmqctl`.
     pub fn control(&self, arguments: &[&str]) -> String {
-        output_of(self.node.command(&server().with_file_name("rabbitmqctl")).args(arguments))
+        output_of(self.control_command().args(arguments))
+    }
+
+    pub fn control_command(&self) -> Command {
+        self.node.command(&server().with_file_name("rabbitmqctl"))
     }
 
     /// SIGKILL.

@@ -1,7 +1,9 @@
-use super::{Port, Process, Scratch};
+use super::{Port, Process, Scratch, process::output_of};
 use std::{
     ffi::OsStr,
+    path::{Path, PathBuf},
     process::{Command, ExitStatus},
+    sync::LazyLock,
 };
 
 /// The `correlay` command, run from the project's root and deaf to the developer's own `CORRELAY_` settings.
@@ -14,6 +16,16 @@ pub fn correlay() -> Command {
         command.env_remove(name);
     }
     command
+}
+
+/// The folder of the example workers, with their libraries installed.
+pub fn example_workers() -> &'static Path {
+    static INSTALLED: LazyLock<PathBuf> = LazyLock::new(|| {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        output_of(&mut Command::new(root.join("tests/install-workers")));
+        root.join("examples/workers")
+    });
+    &INSTALLED
 }
 
 /// A running `correlay serve`. Unless its arguments say otherwise, it has a port and a data folder of its own.
