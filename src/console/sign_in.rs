@@ -13,7 +13,7 @@ use maud::html;
 use serde::Deserialize;
 
 /// Anyone may post here.
-const MOST_BYTES: usize = 128 << 10;
+const MOST_BYTES: usize = 32 << 10;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -38,10 +38,10 @@ async fn ask(token: Option<Extension<Token>>, Query(attempt): Query<Attempt>) ->
 
 async fn sign_in(token: Option<Extension<Token>>, headers: HeaderMap, Form(attempt): Form<Attempt>) -> Response {
     let onward = Redirect::to(links::local(&attempt.next));
-    match token.map(|token| token.open_session(&attempt.token, &headers)) {
-        Some(Some(cookie)) => ([(header::SET_COOKIE, cookie)], onward).into_response(),
-        Some(None) => (StatusCode::FORBIDDEN, form(&attempt, true)).into_response(),
-        None => onward.into_response(),
+    let Some(token) = token else { return onward.into_response() };
+    match token.open_session(&attempt.token, &headers).await {
+        Some(cookie) => ([(header::SET_COOKIE, cookie)], onward).into_response(),
+        None => (StatusCode::FORBIDDEN, form(&attempt, true)).into_response(),
     }
 }
 

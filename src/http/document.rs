@@ -37,7 +37,7 @@ const FAILURES: [(&str, &str); 8] = [
     ("404", "What it names does not exist."),
     ("409", "It cannot be done as things stand."),
     ("413", "The body or the batch is past its limit."),
-    ("429", "The server is overloaded, or intake is paused. Nothing was done; try again."),
+    ("429", "Too much is asked, or intake is paused. Nothing was done; try again after `Retry-After`."),
     ("503", "This worker stands by, is stopping, or cannot reach its store."),
 ];
 

@@ -1,15 +1,18 @@
-//! Who may ask, and how many at a time.
+//! Who may ask, how often, and how many at a time.
 
-use super::{Failure, session};
+use super::{
+    Failure, Token,
+    rate::{GUESSES_A_SECOND, Guess, Rate},
+    session,
+    token::Trust,
+};
 use axum::{
     extract::{Request, State},
     http::{HeaderMap, HeaderValue, Method, StatusCode, header, uri::Authority},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use base64::{Engine, prelude::BASE64_STANDARD};
-use std::{net::IpAddr, sync::Arc, time::Instant};
-use subtle::ConstantTimeEq;
+use std::{net::IpAddr, num::NonZeroU32, sync::Arc, time::Instant};
 use tokio::sync::Semaphore;
 use tracing::{Level, debug};
 
@@ -17,70 +20,32 @@ use tracing::{Level, debug};
 const MOST_REQUESTS: usize = 2048;
 /// Orchestrators ask these with no token and under any host name, and they tell nothing of the state.
 pub(super) const OPEN_PATHS: [&str; 2] = ["/healthz", "/readyz"];
+const PUBLISHING_PATHS: [&str; 2] = ["/messages", "/requests"];
 
-/// The secret that every request has to bring.
-#[derive(Clone)]
-pub struct Token(pub(super) Arc<str>);
-
-impl Token {
-    /// White space around it, which a file or a shell may have added, is no part of it.
-    pub fn new(secret: &str) -> Result<Self, &'static str> {
-        match secret.trim() {
-            "" => Err("the token is empty"),
-            secret if !secret.bytes().all(|byte| byte.is_ascii_graphic()) => {
-                Err("a token travels in a header, so it may hold only ASCII letters, digits and punctuation")
-            }
-            secret => Ok(Self(secret.into())),
-        }
-    }
-
-    pub(super) fn is(&self, secret: &[u8]) -> bool {
-        secret.ct_eq(self.0.as_bytes()).into()
-    }
-
-    /// Programs send it as a bearer token. Browsers send it as the password, with any user name.
-    fn is_in(&self, headers: &HeaderMap) -> bool {
-        let given = text(headers, "authorization").and_then(|value| value.split_once(' '));
-        let matches = |secret: &[u8]| self.is(secret);
-        match given {
-            Some((scheme, secret)) if scheme.eq_ignore_ascii_case("bearer") => matches(secret.trim().as_bytes()),
-            Some((scheme, pair)) if scheme.eq_ignore_ascii_case("basic") => {
-                let pair = BASE64_STANDARD.decode(pair.trim()).unwrap_or_default();
-                pair.splitn(2, |byte| *byte == b':').nth(1).is_some_and(matches)
-            }
-            _ => false,
-        }
-    }
-}
+/// Tells the guard how many messages a request has published.
+#[derive(Clone, Copy)]
+pub(super) struct BatchSize(pub u32);
 
 pub(super) struct Guard {
     token: Option<Token>,
     places: Semaphore,
+    /// Two, so that a flood of messages cannot keep operators and jobs' workers out.
+    messages: Rate,
+    other_requests: Rate,
 }
 
 impl Guard {
-    pub fn new(token: Option<Token>) -> Self {
-        Self { token, places: Semaphore::new(MOST_REQUESTS) }
+    pub fn new(token: Option<Token>, rate: NonZeroU32) -> Self {
+        let (messages, other_requests) = (Rate::new(rate), Rate::new(rate));
+        Self { token, places: Semaphore::new(MOST_REQUESTS), messages, other_requests }
     }
 
-    pub async fn admit(State(guard): State<Arc<Self>>, mut request: Request, next: Next) -> Response {
+    pub async fn admit(State(guard): State<Arc<Self>>, request: Request, next: Next) -> Response {
         let logged = tracing::enabled!(Level::DEBUG).then(|| {
             let traceparent = text(request.headers(), "traceparent").map(String::from);
             (request.method().clone(), request.uri().path().to_owned(), traceparent, Instant::now())
         });
-        let mut response = if OPEN_PATHS.contains(&request.uri().path()) {
-            next.run(request).await
-        } else if let Err(refusal) = guard.check(&request) {
-            let way_in = session::way_to_sign_in(&request).filter(|_| refusal.status == StatusCode::UNAUTHORIZED);
-            way_in.map_or_else(|| refusal.into_response(), IntoResponse::into_response)
-        } else if let Ok(_place) = guard.places.try_acquire() {
-            if let Some(token) = guard.token.as_ref().filter(|_| request.uri().path().starts_with(session::PAGES)) {
-                request.extensions_mut().insert(token.clone());
-            }
-            next.run(request).await
-        } else {
-            Failure::overloaded(format!("{MOST_REQUESTS} requests are under way")).into_response()
-        };
+        let mut response = guard.answer(request, next).await;
         response.headers_mut().insert(header::X_CONTENT_TYPE_OPTIONS, HeaderValue::from_static("nosniff"));
         if let Some((method, path, traceparent, began)) = logged {
             let (status, micros) = (response.status().as_u16(), began.elapsed().as_micros() as u64);
@@ -89,25 +54,61 @@ impl Guard {
         response
     }
 
-    fn check(&self, request: &Request) -> Result<(), Failure> {
-        let (method, headers) = (request.method(), request.headers());
-        let forbidden = |why| Err(Failure::new(StatusCode::FORBIDDEN, "forbidden", why));
+    async fn answer(&self, mut request: Request, next: Next) -> Response {
+        if OPEN_PATHS.contains(&request.uri().path()) {
+            return next.run(request).await;
+        } else if let Some(why) = self.forbids(request.method(), request.headers()) {
+            return Failure::new(StatusCode::FORBIDDEN, "forbidden", why).into_response();
+        }
+        let Some(token) = &self.token else { return self.within_limits(request, next).await };
+        if request.uri().path().starts_with(session::PAGES) {
+            request.extensions_mut().insert(token.clone());
+        }
+        // Those who lack the token must not use up what is there for those who have it.
+        if session::is_for_anyone(request.uri().path()) {
+            return next.run(request).await;
+        }
+        let trust = request.extensions().get::<Trust>().cloned().unwrap_or_default();
+        let judged = token.judge(request.uri().path(), request.headers(), &trust);
+        let (status, more) = match judged.await {
+            Guess::Right => return self.within_limits(request, next).await,
+            Guess::Wrong => (StatusCode::UNAUTHORIZED, String::new()),
+            Guess::TooMany => {
+                (StatusCode::TOO_MANY_REQUESTS, format!(". More than {GUESSES_A_SECOND} wrong ones come in a second"))
+            }
+        };
+        let why = "this server needs its token, as `Authorization: Bearer TOKEN`; commands take it from CORRELAY_TOKEN";
+        let refusal = || Failure::new(status, "unauthorized", format!("{why}{more}")).into_response();
+        session::way_to_sign_in(&request).map_or_else(refusal, IntoResponse::into_response)
+    }
+
+    fn forbids(&self, method: &Method, headers: &HeaderMap) -> Option<&'static str> {
         let host = headers.get(header::HOST).map(|host| host.to_str().unwrap_or_default());
         if is_from_another_site(method, headers, host) {
-            return forbidden("a page from another site may not use this server");
+            return Some("a page from another site may not use this server");
         }
-        match &self.token {
-            Some(token) if !token.is_in(headers) && !token.lets_browser_in(request) => Err(Failure::new(
-                StatusCode::UNAUTHORIZED,
-                "unauthorized",
-                "this server needs its token, as `Authorization: Bearer TOKEN`; commands take it from CORRELAY_TOKEN",
-            )),
-            // Another site can make a name of its own lead to loopback, and its pages then count as ours.
-            None if host.is_some_and(|host| !is_loopback(host)) => forbidden(
-                "without a token this server answers only as localhost; set CORRELAY_TOKEN to use another name",
-            ),
-            _ => Ok(()),
+        // Another site can make a name of its own lead to loopback, and its pages then count as ours.
+        (self.token.is_none() && host.is_some_and(|host| !is_loopback(host)))
+            .then_some("without a token this server answers only as localhost; set CORRELAY_TOKEN to use another name")
+    }
+
+    async fn within_limits(&self, request: Request, next: Next) -> Response {
+        let publishes = request.method() == Method::POST && PUBLISHING_PATHS.contains(&request.uri().path());
+        let (rate, what) = if publishes { (&self.messages, "messages") } else { (&self.other_requests, "requests") };
+        if let Err(wait) = rate.take(Instant::now()) {
+            let why = format!("more {what} come in a second than the --rate-limit of {}", rate.per_second);
+            let seconds = wait.as_secs_f64().ceil().to_string();
+            return ([(header::RETRY_AFTER, seconds)], Failure::overloaded(why)).into_response();
         }
+        let Ok(_place) = self.places.try_acquire() else {
+            return Failure::overloaded(format!("{MOST_REQUESTS} requests are under way")).into_response();
+        };
+        let response = next.run(request).await;
+        // A batch is charged afterwards, so that one of any size can pass. Those that follow it wait the longer.
+        if let Some(BatchSize(count)) = response.extensions().get() {
+            rate.spend(count.saturating_sub(1), Instant::now());
+        }
+        response
     }
 }
 

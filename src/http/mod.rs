@@ -8,14 +8,17 @@ mod document;
 mod events;
 mod extract;
 mod guard;
+mod rate;
 mod routes;
 mod server;
 mod session;
+mod token;
 
 pub use answer::{Failure, MISSED_HEADER, NEXT_HEADER, POSITION_HEADER};
-pub use guard::Token;
+pub use rate::DEFAULT_RATE;
 pub use server::{DEFAULT_ADDRESS, Listener};
 pub use session::{ASSETS, PAGES, SIGN_IN};
+pub use token::Token;
 
 use crate::manager::Manager;
 use axum::{Router, extract::FromRef, http::StatusCode, middleware, routing::get};

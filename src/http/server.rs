@@ -1,8 +1,11 @@
 //! Listens, and serves connections until it is told to stop.
 
-use super::{Token, guard::Guard};
-use axum::{Router, middleware};
-use hyper::server::conn::http1;
+use super::{Token, guard::Guard, token::Trust};
+use axum::{Router, http::Request, middleware};
+use hyper::{
+    server::conn::http1,
+    service::{Service, service_fn},
+};
 use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
@@ -10,6 +13,7 @@ use hyper_util::{
 use std::{
     io,
     net::{SocketAddr, ToSocketAddrs},
+    num::NonZeroU32,
     pin::pin,
     sync::Arc,
     time::Duration,
@@ -49,12 +53,12 @@ pub enum ListenError {
 pub struct Listener {
     socket: TcpListener,
     address: SocketAddr,
-    token: Option<Token>,
+    guard: Guard,
 }
 
 impl Listener {
     /// Without an `address` it takes [`DEFAULT_ADDRESS`], or any free port of loopback if another program has that.
-    pub fn bind(address: Option<&str>, token: Option<Token>) -> Result<Self, ListenError> {
+    pub fn bind(address: Option<&str>, token: Option<Token>, rate: NonZeroU32) -> Result<Self, ListenError> {
         let text = address.unwrap_or(DEFAULT_ADDRESS);
         let resolved = text.to_socket_addrs().and_then(|all| {
             // Of the addresses of `localhost`, clients are surest to try the older kind.
@@ -73,7 +77,7 @@ impl Listener {
             bound => bound,
         };
         let (socket, address) = bound.map_err(|error| ListenError::Bind(wanted, error))?;
-        Ok(Self { socket, address, token })
+        Ok(Self { socket, address, guard: Guard::new(token, rate) })
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -82,7 +86,7 @@ impl Listener {
 
     /// Serves `router` behind the guard. After `stop` it lets the requests finish that are under way.
     pub async fn serve(self, router: Router, stop: impl Future<Output = ()>) {
-        let router = router.layer(middleware::from_fn_with_state(Arc::new(Guard::new(self.token)), Guard::admit));
+        let router = router.layer(middleware::from_fn_with_state(Arc::new(self.guard), Guard::admit));
         let (places, (stopping, _)) = (Arc::new(Semaphore::new(MOST_CONNECTIONS as usize)), watch::channel(()));
         let accept = async {
             while let Ok(place) = places.clone().acquire_owned().await {
@@ -124,12 +128,17 @@ fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
 async fn converse(stream: TcpStream, router: Router, mut stopping: watch::Receiver<()>) {
     // It only costs latency if this fails.
     let _ = stream.set_nodelay(true);
+    let (routes, trust) = (TowerToHyperService::new(router), Trust::default());
+    let service = service_fn(move |mut request: Request<_>| {
+        request.extensions_mut().insert(trust.clone());
+        routes.call(request)
+    });
     let mut connection = pin!(
         http1::Builder::new()
             .timer(TokioTimer::new())
             .header_read_timeout(IDLE)
             .max_buf_size(MOST_HEAD_BYTES)
-            .serve_connection(TokioIo::new(stream), TowerToHyperService::new(router))
+            .serve_connection(TokioIo::new(stream), service)
     );
     let ended = tokio::select! {
         ended = connection.as_mut() => ended,

@@ -3,7 +3,7 @@
 //! The cookie holds its own expiry, signed with the token. So it does not give the token away, holds at every worker
 //! that has the same token, and ends when the token is changed.
 
-use super::{Token, guard::text};
+use super::{Token, guard::text, rate::Guess};
 use axum::{
     extract::Request,
     http::{HeaderMap, Method, header},
@@ -20,14 +20,18 @@ pub const SIGN_IN: &str = "/ui/sign-in";
 pub const ASSETS: &str = "/ui/assets/";
 
 const LIFE_SECONDS: i64 = 12 * 3600;
+const COOKIE: &str = "correlay-";
+/// A browser has one for each server on the host. Each could be a guess at the token, so few are looked at.
+const MOST_PASSES: usize = 8;
 
 impl Token {
     /// The `Set-Cookie` that begins a session, if `secret` is this token.
-    pub fn open_session(&self, secret: &str, headers: &HeaderMap) -> Option<String> {
+    pub async fn open_session(&self, secret: &str, headers: &HeaderMap) -> Option<String> {
         // TLS ends at a proxy, so only the browser knows whether there is any.
         let is_secure = text(headers, "origin").is_some_and(|origin| origin.starts_with("https://"));
         let cookie = self.cookie(&self.pass(now() + LIFE_SECONDS), LIFE_SECONDS);
-        self.is(secret.trim().as_bytes()).then(|| cookie + if is_secure { "; Secure" } else { "" })
+        let guess = self.guesses.pace(self.is(secret.trim().as_bytes())).await;
+        (guess == Guess::Right).then(|| cookie + if is_secure { "; Secure" } else { "" })
     }
 
     /// The `Set-Cookie` that ends it.
@@ -35,16 +39,7 @@ impl Token {
         self.cookie("", 0)
     }
 
-    pub(super) fn lets_browser_in(&self, request: &Request) -> bool {
-        let path = request.uri().path();
-        let lines = request.headers().get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
-        let mut values = lines.flat_map(|line| line.split(';')).filter_map(|pair| Some(pair.split_once('=')?.1));
-        path == SIGN_IN
-            || path.starts_with(ASSETS)
-            || path.starts_with(PAGES) && values.any(|it| self.honours(it, now()))
-    }
-
-    fn honours(&self, pass: &str, now: i64) -> bool {
+    pub(super) fn honours(&self, pass: &str, now: i64) -> bool {
         let expiry = pass.split_once('.').and_then(|(expiry, _)| expiry.parse().ok()).filter(|expiry| now < *expiry);
         expiry.is_some_and(|expiry| self.pass(expiry).as_bytes().ct_eq(pass.as_bytes()).into())
     }
@@ -56,13 +51,24 @@ impl Token {
     fn cookie(&self, value: &str, seconds: i64) -> String {
         // Servers on one host share their cookies, whatever their ports, so each token has a name of its own.
         let name = &self.sign("cookie name")[..3];
-        format!("correlay-{name}={value}; Path={PAGES}; Max-Age={seconds}; HttpOnly; SameSite=Lax")
+        format!("{COOKIE}{name}={value}; Path={PAGES}; Max-Age={seconds}; HttpOnly; SameSite=Lax")
     }
 
     fn sign(&self, text: &str) -> String {
         BASE64_URL_SAFE_NO_PAD
-            .encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.0.as_bytes()), text.as_bytes()))
+            .encode(hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, self.secret.as_bytes()), text.as_bytes()))
     }
+}
+
+pub(super) fn is_for_anyone(path: &str) -> bool {
+    path == SIGN_IN || path.starts_with(ASSETS)
+}
+
+/// What a request for a page has in cookies such as ours.
+pub(super) fn passes<'a>(path: &str, headers: &'a HeaderMap) -> impl Iterator<Item = &'a str> {
+    let lines = headers.get_all(header::COOKIE).iter().filter_map(|line| line.to_str().ok());
+    let ours = lines.flat_map(|line| line.split(';')).filter_map(|pair| pair.trim().strip_prefix(COOKIE));
+    ours.filter_map(|pair| Some(pair.split_once('=')?.1)).take(if path.starts_with(PAGES) { MOST_PASSES } else { 0 })
 }
 
 /// Where to send a request without the token, if it is a browser's for a page.
@@ -76,7 +82,7 @@ pub(super) fn way_to_sign_in(request: &Request) -> Option<Redirect> {
     })
 }
 
-fn now() -> i64 {
+pub(super) fn now() -> i64 {
     jiff::Timestamp::now().as_second()
 }
 

@@ -7,6 +7,7 @@ use crate::{
     runtime::Handle,
 };
 use miette::{Result, miette};
+use std::num::NonZeroU32;
 use tracing::info;
 
 #[derive(clap::Args)]
@@ -20,6 +21,9 @@ pub struct Options {
     /// The secret that every request must bring. Prefer the variable: other users can read a command line.
     #[arg(long, env = "CORRELAY_TOKEN", value_name = "SECRET", hide_env_values = true)]
     token: Option<String>,
+    /// The most messages a second that are taken over HTTP, and apart from those the most other requests.
+    #[arg(long, env = "CORRELAY_RATE_LIMIT", value_name = "N", default_value_t = http::DEFAULT_RATE)]
+    rate_limit: NonZeroU32,
 }
 
 impl Options {
@@ -27,7 +31,7 @@ impl Options {
         let token = self.token.as_deref().map(Token::new).transpose();
         let token =
             token.map_err(|problem| miette!(help = "set CORRELAY_TOKEN to a secret, or unset it", "{problem}"))?;
-        Ok(Listener::bind(self.listen.as_deref(), token)?)
+        Ok(Listener::bind(self.listen.as_deref(), token, self.rate_limit)?)
     }
 }
 

@@ -5,6 +5,7 @@ use crate::{
         answer::{Answer, listed},
         events::Posted,
         extract::{Asked, Body, Named, PageQuery, waiting_time},
+        guard::BatchSize,
     },
     inspect::{MessageAccount, TagAccount},
     manager::{BufferedView, Cursor, Exchange, JournalLine, Manager},
@@ -12,7 +13,7 @@ use crate::{
     partition::MessageRecord,
 };
 use axum::{
-    Json,
+    Extension, Json,
     extract::State,
     http::{HeaderMap, StatusCode, Uri},
     response::IntoResponse,
@@ -88,10 +89,11 @@ enum Records {
     responses((status = OK, description = "What became of each.", body = Records)))]
 pub async fn publish(State(manager): State<Manager>, headers: HeaderMap, body: Body) -> Answer {
     let Posted { inputs, is_batch } = read(&manager, headers, &body).await?;
+    let size = is_batch.then_some(Extension(BatchSize(inputs.len() as u32)));
     let mut records =
         manager.publish(inputs).await?.into_iter().map(|message| Published { record: "message", message });
     let one = (!is_batch).then(|| records.next()).flatten();
-    Ok(Json(one.map_or_else(|| Records::Batch(records.collect()), Records::One)).into_response())
+    Ok((size, Json(one.map_or_else(|| Records::Batch(records.collect()), Records::One))).into_response())
 }
 
 async fn read(manager: &Manager, headers: HeaderMap, body: &Body) -> Answer<Posted> {

@@ -4,6 +4,8 @@ use base64::{Engine, prelude::BASE64_STANDARD};
 use std::{
     io::{BufRead, BufReader, Write},
     net::TcpStream,
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
+    thread,
 };
 
 #[test]
@@ -26,6 +28,43 @@ fn with_a_token_all_but_the_probes_need_it() {
     desk.refuses("status", "CORRELAY_TOKEN");
     desk.says("status --token s3cret", "running");
     assert!(!desk.worker.log().contains("s3cret"));
+}
+
+#[test]
+fn past_the_rate_messages_and_other_requests_are_each_told_to_wait() {
+    let desk = Desk::in_a_file(&["--rate-limit", "1"]);
+    desk.publish((0..1000).map(close).collect());
+    let refused = desk.post("/messages", close(1000));
+    refused.fails(429, "--rate-limit of 1;");
+    assert!((2..=1000).contains(&refused.header("retry-after").unwrap().parse().unwrap()));
+    assert_eq!(desk.get("/monitor")["received"], 1000);
+    eventually("a look is refused", || desk.ask("/monitor").status == 429);
+    assert_eq!(desk.ask("/readyz").status, 200);
+    desk.says("status", "1000 buffered");
+}
+
+#[test]
+fn wrong_tokens_are_slowed_and_the_right_one_still_gets_in() {
+    let desk = Desk::in_a_file(&["--token", "s3cret"]);
+    let with = |secret: &str| desk.send("GET", "/processes", &[("authorization", &format!("Bearer {secret}"))], "");
+    let (is_slowed, is_done) = (AtomicBool::new(false), AtomicBool::new(false));
+    let statuses = thread::scope(|scope| {
+        for _ in 0..16 {
+            scope.spawn(|| {
+                eventually("the right token has been tried", || {
+                    let answer = with("wrong");
+                    assert_contains(&answer.text, "unauthorized");
+                    is_slowed.fetch_or(answer.status == 429 && answer.header("retry-after").is_some(), SeqCst);
+                    is_done.load(SeqCst)
+                })
+            });
+        }
+        eventually("guesses are slowed", || is_slowed.load(SeqCst));
+        let statuses = [(); 3].map(|()| with("s3cret").status);
+        is_done.store(true, SeqCst);
+        statuses
+    });
+    assert_eq!(statuses, [200; 3]);
 }
 
 #[test]
