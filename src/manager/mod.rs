@@ -42,7 +42,7 @@ use crate::{
     sources,
 };
 use shard::Shard;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 use tokio::sync::Semaphore;
 
 /// How many calls of [`Manager::run`] work at once, each with a thread and a connection to the store.
@@ -57,6 +57,7 @@ struct Shared {
     shards: Vec<Shard>,
     settings: Settings,
     sources: sources::Monitor,
+    standbys: Mutex<Vec<String>>,
     turns: Arc<Semaphore>,
     /// [`crate::state::Totals::inherited`], once it has been read.
     inherited: OnceLock<u64>,
@@ -72,6 +73,7 @@ impl Manager {
             shards,
             settings,
             sources,
+            standbys: Mutex::default(),
             turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
             inherited: OnceLock::new(),
         }))

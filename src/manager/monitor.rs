@@ -1,6 +1,10 @@
 //! How the server is doing as a whole, and the switches that pause it.
 
-use super::{Manager, Moment, Result, schedule::GRACE, shard::Shard};
+use super::{
+    Manager, Moment, Result,
+    schedule::GRACE,
+    shard::{Shard, lock},
+};
 use crate::{
     Millis,
     correlate::dead,
@@ -48,6 +52,8 @@ pub struct Overview {
     /// The jobs that wait in the store, by type.
     pub jobs: BTreeMap<String, u64>,
     pub partitions: Vec<PartitionStatus>,
+    /// The workers that hold no lease, and are ready to take one. One that has died stays listed for 10 seconds.
+    pub standbys: Vec<String>,
     /// This worker's table and folder sources.
     pub sources: Vec<sources::Status>,
 }
@@ -60,7 +66,7 @@ pub struct PartitionStatus {
     pub role: &'static str,
     /// Who holds the lease.
     pub owner: Option<String>,
-    /// Null if there is no broker.
+    /// Null if there is no broker, or unless this worker is the owner: only that one is connected for the partition.
     pub broker_connected: Option<bool>,
     pub backlog: u64,
     /// What is published and not yet confirmed by the broker.
@@ -110,6 +116,12 @@ impl Manager {
     /// Whether this worker holds the lease of every partition. It does not block.
     pub fn owns_all(&self) -> bool {
         self.0.shards.iter().all(|shard| shard.handle.term().is_some())
+    }
+
+    /// Takes the labels of the workers that stand by, for the [`Overview`].
+    pub fn set_standbys(&self, mut labels: Vec<String>) {
+        labels.sort_unstable();
+        *lock(&self.0.standbys) = labels;
     }
 
     /// While intake is paused, the broker keeps its messages and others are refused. It lasts across restarts.
@@ -163,6 +175,7 @@ impl Manager {
             next_timer,
             overdue_ms: next_timer.map(|due| now - due.0).filter(|late| *late > GRACE).unwrap_or(0) as u64,
             jobs: elements.under(&QueuedJob::counter("")).collect(),
+            standbys: lock(&self.0.standbys).clone(),
             partitions,
             sources: self.0.sources.snapshot(),
         })
@@ -180,7 +193,7 @@ fn partition_status((partition, shard): (usize, &Shard)) -> Result<PartitionStat
             Role::Stopped => "stopped",
         },
         owner: shard.read(|reader| reader.owner())?.map(|owner| owner.label),
-        broker_connected: status.connected,
+        broker_connected: status.connected.filter(|_| matches!(status.role, Role::Owner { .. })),
         backlog: status.backlog,
         unconfirmed: status.unconfirmed,
         trouble: trouble(&status),

@@ -1,5 +1,6 @@
 //! One worker: puts the store, the broker, the writers and the sources together. `serve` and embedding programs run it.
 
+mod standbys;
 mod writers;
 
 use crate::{
@@ -60,11 +61,18 @@ impl Server {
     pub async fn start(plan: Plan, patience: Duration) -> Result<Self> {
         info!(version = env!("CARGO_PKG_VERSION"), namespace = plan.names.namespace(), store = %plan.location, "starting");
         let (sources, settings, drains) = (plan.sources.clone(), plan.config.settings.clone(), plan.drains);
-        let writers = Writers::start(plan, Instant::now() + patience).await?;
+        let (location, label) = (plan.location.clone(), plan.config.label.clone());
+        let mut writers = Writers::start(plan, Instant::now() + patience).await?;
         // Tables and folders are read where the first partition is, whose commits hold their checkpoints.
         let (leader, monitor) = (writers.handles[0].clone(), Monitor::default());
         let readers = (!drains).then(|| Readers::start(&sources, leader, &monitor)).transpose().into_diagnostic()?;
-        Ok(Self { manager: Manager::new(writers.handles.clone(), settings, monitor), readers, writers })
+        let manager = Manager::new(writers.handles.clone(), settings, monitor);
+        // A file has only the worker that holds it open.
+        if let Location::Redis(_) = location {
+            let (handles, manager) = (writers.handles.clone(), manager.clone());
+            writers.beside("standbys", move || standbys::attend(&location, &label, &handles, &manager))?;
+        }
+        Ok(Self { manager, readers, writers })
     }
 
     /// Waits until the models are deployed, so that no caller finds them missing, or until it is clear that this

@@ -88,6 +88,16 @@ impl Writers {
         Ok(Self { handles, threads, plan })
     }
 
+    /// Runs `work` on a thread of its own, which the stop waits for.
+    pub fn beside(&mut self, name: &str, work: impl FnOnce() + Send + 'static) -> Result<()> {
+        let work = move || {
+            work();
+            Ok(())
+        };
+        self.threads.push(spawn(name.into(), Span::none(), work)?);
+        Ok(())
+    }
+
     /// A writer deploys when it takes the lease. But one of several workers may never lead, and yet its models count.
     pub async fn deploy(&self) -> Result<()> {
         let deploy = Input::Command(Command::Deploy { files: self.plan.config.files.clone(), at_start: true });

@@ -78,6 +78,11 @@ impl Roll {
     pub fn attend(&mut self, worker: Uuid, term: Duration) -> Result<Vec<Uuid>, Fault> {
         self.0.as_mut().map_or_else(|| Ok(vec![worker]), |first| first.attend(worker, term))
     }
+
+    /// As [`Self::attend`], for the labels of workers that hold no lease. A `term` of zero takes this one off.
+    pub fn stand_by(&mut self, label: &str, term: Duration) -> Result<Vec<String>, Fault> {
+        self.0.as_mut().map_or_else(|| Ok(Vec::new()), |first| first.stand_by(label, term))
+    }
 }
 
 impl fmt::Display for Location {

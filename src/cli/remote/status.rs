@@ -49,6 +49,10 @@ impl Args {
         ];
         show::pairs(lines.map(|(name, text)| (name.into(), text)))?;
         all.print_list("partitions", &["partition", "role", "owner", "broker_connected", "trouble"])?;
+        let standbys: Vec<String> = all.get("standbys");
+        if !standbys.is_empty() {
+            show::lines([String::new(), "standing by:".into()].into_iter().chain(standbys))?;
+        }
         all.print_list(
             "sources",
             &["source", "kind", "state", "backlog", "lag_ms", "sent", "rejected", "faults", "problem"],

@@ -72,10 +72,8 @@ fn workers(overview: &Overview) -> Markup {
                 td {
                     @match partition.broker_connected {
                         Some(true) => span.badge.good { "connected" },
-                        Some(false) => span.badge.(if partition.role == "owner" { "bad" } else { "plain" }) {
-                            "not connected"
-                        },
-                        None => span.dim { "none" },
+                        Some(false) => span.badge.bad { "not connected" },
+                        None => span.dim { @if overview.has_broker { "see its owner" } @else { "none" } },
                     }
                 }
                 td.right { (count(partition.backlog)) }
@@ -84,7 +82,8 @@ fn workers(overview: &Overview) -> Markup {
         }
     };
     let columns = ["Partition", "Held by", "This worker", "Broker", ">Backlog", ">Unconfirmed"];
-    table(&columns, overview.partitions.iter().map(row), html! {})
+    let standby = |label: &String| html! { tr { td.dim { "standing by" } td.wide colspan="5" { (label) } } };
+    table(&columns, overview.partitions.iter().map(row).chain(overview.standbys.iter().map(standby)), html! {})
 }
 
 fn sources(overview: &Overview) -> Markup {

@@ -28,6 +28,8 @@ pub enum Name<'a> {
     Lease,
     /// The living workers, by when they count as gone. Only the first partition has it.
     Workers,
+    /// The same for the labels of those that hold no lease.
+    Standbys,
     /// Never exists.
     Nothing,
 }
@@ -45,6 +47,7 @@ impl<'a> Name<'a> {
             Self::Journal => ["journal", ""],
             Self::Lease => ["lease", ""],
             Self::Workers => ["workers", ""],
+            Self::Standbys => ["standbys", ""],
             Self::Nothing => ["nothing", ""],
         }
     }
@@ -55,7 +58,7 @@ impl<'a> Name<'a> {
             Self::Instance(_) => "string",
             Self::Records(_) | Self::Counters(_) | Self::Lease => "hash",
             Self::Index(Index::Tag(_)) => "set",
-            Self::Index(_) | Self::Workers => "zset",
+            Self::Index(_) | Self::Workers | Self::Standbys => "zset",
             Self::Journal => "stream",
             Self::Nothing => "none",
         }

@@ -8,7 +8,6 @@ use super::{
 };
 use crate::store::{FORMAT, Owner, check_format};
 use std::time::Duration;
-use uuid::Uuid;
 
 const TAKE: &str = include_str!("lease.lua");
 const ATTEND: &str = include_str!("roll.lua");
@@ -57,9 +56,16 @@ pub fn holder(node: &mut Node, commands: &mut Commands) -> Result<Option<Owner>,
     Ok(Some(Owner { id, label: label.unwrap_or_default() }))
 }
 
-pub fn attend(node: &mut Node, commands: &mut Commands, worker: Uuid, term: Duration) -> Result<Vec<Uuid>, Trouble> {
+/// Puts `member` on the `roll` for a `term`, and gives all whose term lasts.
+pub fn attend(
+    node: &mut Node,
+    commands: &mut Commands,
+    roll: Name,
+    member: &str,
+    term: Duration,
+) -> Result<Vec<String>, Trouble> {
     commands.script(ATTEND, |arguments| {
-        arguments.key(Name::Workers).word(worker.to_string()).number(term.as_millis());
+        arguments.key(roll).word(member).number(term.as_millis());
     });
-    Ok(node.call::<Vec<String>>(commands)?.iter().filter_map(|worker| worker.parse().ok()).collect())
+    node.call(commands)
 }

@@ -19,6 +19,7 @@ use super::{Counters, Fault, Found, Glance, JournalEntry, Owner, Reader, Reads, 
 use crate::feel::Text;
 use address::Address;
 use commands::Commands;
+use keys::Name;
 use link::Link;
 use std::{fmt, sync::Arc, time::Duration};
 
@@ -72,7 +73,14 @@ pub(super) struct Partition(Link);
 
 impl Partition {
     pub fn attend(&mut self, worker: uuid::Uuid, term: Duration) -> Result<Vec<uuid::Uuid>, Fault> {
-        self.0.run(|master, commands| lease::attend(&mut master.node, commands, worker, term))
+        let worker = worker.to_string();
+        let all =
+            self.0.run(|master, commands| lease::attend(&mut master.node, commands, Name::Workers, &worker, term))?;
+        Ok(all.iter().filter_map(|worker| worker.parse().ok()).collect())
+    }
+
+    pub fn stand_by(&mut self, label: &str, term: Duration) -> Result<Vec<String>, Fault> {
+        self.0.run(|master, commands| lease::attend(&mut master.node, commands, Name::Standbys, label, term))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Workers that are killed, that stand by, or that share a machine.
 
 use super::{Desk, MODELS, assert_contains, close, send};
-use crate::support::{Process, Redis, Scratch, Worker, correlay, eventually, namespace};
+use crate::support::{Process, Redis, Scratch, System, Worker, correlay, eventually, namespace};
 use serde_json::json;
 use std::{collections::BTreeSet, sync::Mutex, thread};
 
@@ -47,9 +47,24 @@ fn a_worker_that_stands_by_answers_reads_and_names_the_owner_for_writes() {
     owner.send("POST", "/deployments?file=t.bpmn", &[], super::TICKET.replace("owner", "boss")).json(200);
     assert_eq!(standby.get("/processes")[0]["version"], 2);
 
+    eventually("it is listed", || owner.get("/monitor")["standbys"] != json!([]));
+    owner.says("status", &standby.worker.url(""));
+    assert_contains(&owner.ask("/ui/").text, &standby.worker.url(""));
+
     assert!(owner.worker.terminate().success());
     eventually("the other has taken over", || standby.ask("/readyz?owner=true").status == 200);
     assert_eq!(standby.publish(close(1))["outcome"], "delivered");
+    eventually("it is no longer listed", || standby.get("/monitor")["standbys"] == json!([]));
+}
+
+#[test]
+fn only_the_owner_of_a_partition_says_whether_its_broker_is_connected() {
+    let system = System::shared();
+    let owner = Desk { worker: system.serve([MODELS]) };
+    eventually("it is connected", || owner.get("/monitor")["partitions"][0]["broker_connected"] == true);
+    let mut standby = Desk { worker: system.spawn([MODELS]) };
+    standby.worker.await_log("listening on");
+    assert!(!standby.says("status", "standby").contains("BROKER CONNECTED"));
 }
 
 #[test]
