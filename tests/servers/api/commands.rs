@@ -15,6 +15,7 @@ fn messages_are_published_explained_and_retried(desk: Desk) {
     desk.says("why m", "Filter 3 in instance 1");
     desk.says("why --tag 'Ticket 1'", "instance 1 of ticket carries");
     desk.says(r#"why --dry-run Close --payload '{"n": 1, "by": "owner"}'"#, "would be delivered");
+    desk.says("why '#2' --json", r#""id":"m""#);
     desk.says("buffer", "12345678901234567890.5");
     desk.says("buffer --json --tag 'Ticket 1'", "12345678901234567890.5");
     desk.says(r#"request Ask --payload '{"n": 1}'"#, r#"Told {"n":1}"#);
@@ -26,6 +27,9 @@ fn messages_are_published_explained_and_retried(desk: Desk) {
     desk.refuses(&format!("publish --input '{}'", input.display()), "steps.jsonl:4: expected a message");
     desk.says("journal --outcome duplicate", "close-1");
     desk.says("sent --name Closed", r#"{"n":1}"#);
+    desk.says("sent --after 1000", "There are none");
+    desk.says("publish Close --key k --ttl PT5M --header from=desk --payload '{\"n\": 9}'", "is buffered");
+    desk.says("buffer --json --tag 'Ticket 9'", r#""headers":{"from":"desk"}"#);
 
     let number = &desk.publish(json!({"message": "\u{1b}[2J\nUnheard"}))["number"];
     assert!(!desk.says("dead list", "unknown-name").contains('\u{1b}'));
@@ -78,11 +82,13 @@ fn jobs_are_answered_and_switches_are_thrown(desk: Desk) {
     desk.says("jobs error work --code no", "job-4-");
     desk.refuses("jobs complete work", "no job");
     desk.says("schedule", "job failed: jammed");
+    desk.says("schedule --starts", "There are none");
     desk.says("intake pause", "the intake is paused");
     desk.refuses("publish Close", "paused");
     desk.says("status", "PAUSED");
     desk.says("intake resume --json", r#"{"intake_paused":false}"#);
     desk.says("status --json", r#""scheduler_paused":true"#);
+    desk.says("scheduler resume", "the scheduler is running");
 }
 
 #[test]

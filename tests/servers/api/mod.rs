@@ -25,6 +25,8 @@ mod instances;
 mod messages;
 mod queues;
 mod scheduler;
+mod schema;
+mod terminal;
 mod workers;
 
 use crate::support::{Worker, correlay, redis_url};

@@ -89,3 +89,22 @@ fn a_verb_names_the_message() {
     let step = json!({"message": "Refund.deleted", "id": "a.csv:2", "key": "007", "payload": {"id": "007", "action": "Deleted"}});
     assert_eq!(serde_json::from_slice::<Value>(&output.stdout).unwrap(), step);
 }
+
+#[test]
+fn the_metrics_the_status_and_the_console_tell_how_a_source_is_doing() {
+    for store in [Store::Embedded, Store::Redis] {
+        let site = site("settle: PT0S");
+        put(&site, "rows.csv", "n\n1\n2\nthree\n");
+        let worker = site.serve(store);
+        let text = |path| ureq::get(worker.url(path)).call().unwrap().body_mut().read_to_string().unwrap();
+        eventually("all rows are counted", || status(&worker)["sent"] == 2 && status(&worker)["rejected"] == 1);
+        let (source, metrics) = (status(&worker)["source"].take(), text("/metrics"));
+        for (name, value) in [("sent_total", 2), ("rejected_total", 1), ("faults_total", 0), ("failing", 0)] {
+            assert!(metrics.contains(&format!("correlay_source_{name}{{source={source}}} {value}\n")), "{metrics}");
+        }
+        let table = correlay().args(["status", "--server", &worker.url("")]).output().unwrap().stdout;
+        for shown in [String::from_utf8(table).unwrap(), text("/ui/")] {
+            assert!(shown.contains(source.as_str().unwrap()), "{shown}");
+        }
+    }
+}
