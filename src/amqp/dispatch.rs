@@ -3,14 +3,15 @@
 use super::{
     BrokerFault, Event, Parcel,
     connection::{cause, soft_error},
-    encode::{MOST_BODY_BYTES, Publication, undelivered},
+    encode::{MOST_BODY_BYTES, Publication},
     outlet::{Outlet, not_taken, returns},
     routes::Routes,
     session::Events,
 };
 use crate::{
-    message::{Content, Outgoing},
-    partition::Input,
+    feel::{Json, Text},
+    message::{Answer, Content, Message, Outgoing, Reason, Rejection},
+    partition::{self, Input},
 };
 use lapin::{
     Confirmation, ErrorKind,
@@ -190,6 +191,33 @@ impl Dispatch {
             open.left -= 1;
             open.returned.extend(returned);
         }
+    }
+}
+
+/// What the partition is to hear of something that cannot be sent or, without a `problem`, found no queue.
+fn undelivered(outgoing: &Outgoing, id: Uuid, problem: Option<String>) -> Option<Input> {
+    let message = |name: &Text, payload: &Json| Message {
+        id: Some(id.to_string().into()),
+        traceparent: outgoing.traceparent.clone(),
+        ..Message::new(name.clone(), payload.clone())
+    };
+    let detail = problem.map_or("no process and no queue takes it".into(), |why| format!("it cannot be sent: {why}"));
+    match &outgoing.content {
+        Content::Thrown { name, payload, .. }
+        | Content::Reply { name, payload, .. }
+        | Content::Milestone { name, body: payload } => {
+            Some(Input::arrived(message(name, payload), Err(Rejection::new(Reason::Unroutable, detail))))
+        }
+        Content::Job(offer) => {
+            let message = Arc::new(message(&offer.job_type, &Json::empty_object()));
+            Some(Input::Answer { job: offer.job, answer: Answer::Fail { reason: detail }, message })
+        }
+        // Only a pack of one message can be too large.
+        Content::Forward { pack, .. } => {
+            let Input::Forwarded(hop) = partition::unpack(pack).ok()?.pop()? else { return None };
+            Some(Input::arrived(Message::clone(hop.cargo.message()?), Err(Rejection::new(Reason::TooLarge, detail))))
+        }
+        Content::Dead { .. } => None,
     }
 }
 

@@ -2,29 +2,26 @@
 
 use super::{
     Names, headers,
+    properties::{MOST_PROPERTY_BYTES, PERSISTENT, defuse, describe, fits, inert, sendable, set, short},
     routes::{INBOX, Routes},
 };
 use crate::{
     Millis,
     feel::{Json, Text},
-    message::{Answer, Content, JobOffer, KEY_HEADER, Message, Outgoing, Reason, Rejection, TRACE_HEADER, TTL_HEADER},
-    partition::{self, Input},
+    message::{Content, JobOffer, Message, Outgoing, Rejection, TRACE_HEADER},
 };
 use lapin::{
     BasicProperties,
-    protocol::basic::{gen_properties, parse_properties},
-    types::{AMQPValue, FieldTable, ShortString, is_sendable_short_string},
+    protocol::basic::parse_properties,
+    types::{AMQPValue, FieldTable, ShortString},
 };
-use std::{borrow::Cow, sync::Arc};
+use std::borrow::Cow;
 use uuid::Uuid;
 
 /// The `type` of a marker.
 pub(super) const MARKER: &str = "correlay.marker";
-const PERSISTENT: u8 = 2;
 /// RabbitMQ 4 closes the channel on a larger body, and would do so again each time that we sent it.
 pub(super) const MOST_BODY_BYTES: usize = 16 << 20;
-/// The properties have to fit in one frame of 128 KiB.
-const MOST_PROPERTY_BYTES: usize = 120 << 10;
 const MOST_DETAIL_BYTES: usize = 2000;
 
 pub(super) struct Publication<'a> {
@@ -157,115 +154,4 @@ impl<'a> Publication<'a> {
             Ok(self)
         }
     }
-}
-
-/// What the partition is to hear of something that cannot be sent or, without a `problem`, found no queue.
-pub(super) fn undelivered(outgoing: &Outgoing, id: Uuid, problem: Option<String>) -> Option<Input> {
-    let message = |name: &Text, payload: &Json| Message {
-        id: Some(id.to_string().into()),
-        traceparent: outgoing.traceparent.clone(),
-        ..Message::new(name.clone(), payload.clone())
-    };
-    let detail = problem.map_or("no process and no queue takes it".into(), |why| format!("it cannot be sent: {why}"));
-    match &outgoing.content {
-        Content::Thrown { name, payload, .. }
-        | Content::Reply { name, payload, .. }
-        | Content::Milestone { name, body: payload } => {
-            Some(Input::arrived(message(name, payload), Err(Rejection::new(Reason::Unroutable, detail))))
-        }
-        Content::Job(offer) => {
-            let message = Arc::new(message(&offer.job_type, &Json::empty_object()));
-            Some(Input::Answer { job: offer.job, answer: Answer::Fail { reason: detail }, message })
-        }
-        // Only a pack of one message can be too large.
-        Content::Forward { pack, .. } => {
-            let Input::Forwarded(hop) = partition::unpack(pack).ok()?.pop()? else { return None };
-            Some(Input::arrived(Message::clone(hop.cargo.message()?), Err(Rejection::new(Reason::TooLarge, detail))))
-        }
-        Content::Dead { .. } => None,
-    }
-}
-
-/// The properties of a message that did not come by AMQP.
-fn describe(properties: BasicProperties, message: &Message) -> BasicProperties {
-    let mut table = message.headers.as_ref().map(headers::from_json).unwrap_or_default();
-    let ttl = message.ttl.map(|ttl| jiff::SignedDuration::from_millis(ttl).to_string().into());
-    for (name, value) in [(KEY_HEADER, &message.key), (TTL_HEADER, &ttl), (TRACE_HEADER, &message.traceparent)] {
-        if let Some(value) = value {
-            table.insert(name.into(), headers::text(value));
-        }
-    }
-    let text = |text: &Option<Text>| text.as_deref().map(sendable);
-    let properties = properties.with_type(sendable(&message.name));
-    let properties = set(properties, text(&message.id), BasicProperties::with_message_id);
-    let properties = set(properties, text(&message.reply_to), BasicProperties::with_reply_to);
-    let properties = set(properties, text(&message.correlation_id), BasicProperties::with_correlation_id);
-    set(properties, Some(table).filter(|table| !table.inner().is_empty()), BasicProperties::with_headers)
-}
-
-/// A dead message's own properties with `notes` added, and with what the broker would act on moved into headers.
-fn defuse(own: &BasicProperties, notes: FieldTable) -> BasicProperties {
-    let mut table = FieldTable::default();
-    for (name, value) in own.headers().iter().flat_map(headers::senders_own) {
-        table.insert(inert(name.clone()), value.clone());
-    }
-    for (name, value) in [("correlay-expiration", own.expiration()), ("correlay-user-id", own.user_id())] {
-        if let Some(value) = value {
-            table.insert(name.into(), headers::text(value.as_str()));
-        }
-    }
-    for (name, value) in &notes {
-        table.insert(name.clone(), value.clone());
-    }
-    type Setter = fn(BasicProperties, ShortString) -> BasicProperties;
-    let texts: [(_, Setter); 8] = [
-        (own.content_type(), BasicProperties::with_content_type),
-        (own.content_encoding(), BasicProperties::with_content_encoding),
-        (own.correlation_id(), BasicProperties::with_correlation_id),
-        (own.reply_to(), BasicProperties::with_reply_to),
-        (own.message_id(), BasicProperties::with_message_id),
-        (own.kind(), BasicProperties::with_type),
-        (own.app_id(), BasicProperties::with_app_id),
-        (own.cluster_id(), BasicProperties::with_cluster_id),
-    ];
-    let kept = BasicProperties::default().with_delivery_mode(PERSISTENT).with_headers(table);
-    let kept = set(kept, *own.priority(), BasicProperties::with_priority);
-    let kept = set(kept, *own.timestamp(), BasicProperties::with_timestamp);
-    texts.into_iter().fold(kept, |kept, (value, setter)| set(kept, value.clone(), setter))
-}
-
-/// The broker routes by these headers, and refuses a message in which they are no lists.
-fn inert(header: ShortString) -> ShortString {
-    match header.as_str() {
-        "CC" => "correlay-cc".into(),
-        "BCC" => "correlay-bcc".into(),
-        _ => header,
-    }
-}
-
-fn set<T>(
-    properties: BasicProperties,
-    value: Option<T>,
-    setter: fn(BasicProperties, T) -> BasicProperties,
-) -> BasicProperties {
-    match value {
-        Some(value) => setter(properties, value),
-        None => properties,
-    }
-}
-
-fn fits(properties: &BasicProperties) -> bool {
-    gen_properties(properties)(Vec::new().into()).is_ok_and(|written| written.write.len() <= MOST_PROPERTY_BYTES)
-}
-
-pub(super) fn short(what: &str, text: &str) -> Result<ShortString, String> {
-    match is_sendable_short_string(text) {
-        true => Ok(text.into()),
-        false => Err(format!("AMQP takes a {what} of at most 255 bytes, none of them zero")),
-    }
-}
-
-/// As much of the text as AMQP can carry.
-fn sendable(text: &str) -> ShortString {
-    ShortString::truncated(text.replace('\0', "\u{fffd}"))
 }

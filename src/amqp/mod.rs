@@ -15,7 +15,9 @@ mod frames;
 mod headers;
 mod inbox;
 mod interface;
+mod names;
 mod outlet;
+mod properties;
 mod publisher;
 mod routes;
 mod sandbox;
@@ -27,11 +29,11 @@ mod topology;
 pub use address::Address;
 pub use client::Client;
 pub use interface::*;
+pub use names::Names;
 pub use routes::Intake;
 pub use sandbox::Sandbox;
 pub use session::Rabbit;
 pub use switchboard::{CallError, Switchboard};
-pub use topology::Names;
 
 /// What a caught panic said.
 pub fn panic_message(panic: &(dyn std::any::Any + Send)) -> &str {

@@ -10,4 +10,3 @@ mod tree;
 
 pub use load::load;
 pub use service::Service;
-pub use tree::RuleSet;

@@ -20,10 +20,6 @@ impl Service {
         self.rules.insert(rules.process.clone(), Arc::new(rules));
     }
 
-    pub fn remove(&mut self, process: &str) {
-        self.rules.remove(process);
-    }
-
     /// The processes that the rules of `process` can start.
     pub fn started_by(&self, process: &str) -> impl Iterator<Item = &Text> {
         let mut rules: Vec<_> = self.rules.get(process).iter().flat_map(|set| set.trees.values().flatten()).collect();

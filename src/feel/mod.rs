@@ -19,7 +19,7 @@ mod value;
 pub use builtins::names as function_names;
 pub use eval::Function;
 pub use expression::{Expression, Options, Path};
-pub use json::{Json, JsonError};
+pub use json::Json;
 pub use limits::LimitError;
 pub use number::Number;
 pub use scope::{Env, Scope};

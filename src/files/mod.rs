@@ -1,13 +1,15 @@
 //! Users' files as text, and problems that point into them.
 
 mod duration;
+mod folders;
 mod lines;
 mod problem;
 mod source;
 mod yaml;
 
 pub use duration::{parse_duration, parse_span};
+pub use folders::collect;
 pub use lines::Lines;
 pub use problem::{Problem, Problems, nearest, suggestion};
-pub use source::{FileError, FileKind, MAX_FILE_BYTES, SourceFile, collect};
+pub use source::{FileKind, MAX_FILE_BYTES, SourceFile};
 pub use yaml::{yaml, yaml_span};

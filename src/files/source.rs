@@ -1,12 +1,11 @@
-//! Finding, reading and decoding files.
+//! A file that is read whole, and decoded.
 
 use encoding_rs::{DecoderResult, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use serde::{Deserialize, Serialize};
 use std::{
-    collections::BTreeSet,
     fs,
     io::{self, Read},
-    path::{Path, PathBuf},
+    path::Path,
     sync::Arc,
 };
 
@@ -30,7 +29,7 @@ pub enum FileKind {
 }
 
 impl FileKind {
-    fn of(name: &str) -> Option<Self> {
+    pub(super) fn of(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
         match name.strip_suffix(".yaml").or_else(|| name.strip_suffix(".yml")) {
             Some(stem) if stem.ends_with(".rules") => Some(Self::Rules),
@@ -140,50 +139,6 @@ fn put_declaration_first(text: &mut String) {
     }
 }
 
-/// Reads each path that is a file, and the models, rules and sources in each that is a folder, sorted by name.
-/// A file that is reached twice is read once.
-pub fn collect(paths: &[PathBuf]) -> Result<Vec<Arc<SourceFile>>, FileError> {
-    let mut seen = BTreeSet::new();
-    let mut files = Vec::new();
-    for path in paths {
-        for path in if path.is_dir() { list(path)? } else { vec![path.clone()] } {
-            if seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())) {
-                files.push(SourceFile::read(&path)?);
-            }
-        }
-    }
-    Ok(files)
-}
-
-fn list(folder: &Path) -> Result<Vec<PathBuf>, FileError> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(folder).map_err(unreadable(folder))? {
-        let entry = entry.map_err(unreadable(folder))?;
-        let (name, path) = (entry.file_name().to_string_lossy().into_owned(), entry.path());
-        // Hidden files are editors' locks and macOS's resource forks.
-        if name.starts_with('.') || path.is_dir() {
-            continue;
-        }
-        if FileKind::of(&name).is_some() {
-            found.push(path);
-        } else if is_misnamed(&name) {
-            return Err(FileError::Misnamed { name: path.display().to_string() });
-        }
-    }
-    if found.is_empty() {
-        return Err(FileError::EmptyFolder { name: folder.display().to_string() });
-    }
-    found.sort();
-    Ok(found)
-}
-
-/// Whether a name such as `rules.yaml` or `order.rule.yml` was surely meant to be read.
-fn is_misnamed(name: &str) -> bool {
-    let name = name.to_lowercase();
-    let mut words = name.rsplit(['.', '-', '_']);
-    matches!((words.next(), words.next()), (Some("yaml" | "yml"), Some("rule" | "rules" | "source" | "sources")))
-}
-
-fn unreadable(path: &Path) -> impl Fn(io::Error) -> FileError {
+pub(super) fn unreadable(path: &Path) -> impl Fn(io::Error) -> FileError {
     move |cause| FileError::Unreadable { name: path.display().to_string(), cause }
 }

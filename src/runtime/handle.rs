@@ -1,14 +1,15 @@
 //! How other threads reach a writer.
 
-use super::{Role, Status, crew::Relay, records::Record};
+use super::{
+    Role, Status, Submission, SubmitError,
+    crew::Relay,
+    request::{Note, Outcome, Request, answered, size},
+};
 use crate::{
-    feel::Text,
     partition::{Catalog, Input, Partition, Reply, Settings},
     store::{Fault, Reader},
 };
-use bytes::Bytes;
 use crossbeam_channel::{Receiver, Sender};
-use serde::{Deserialize, Serialize};
 use std::{
     sync::{
         Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError,
@@ -16,76 +17,10 @@ use std::{
     },
     time::{Duration, Instant},
 };
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc, oneshot, watch};
+use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 /// The most that submissions hold while they wait, in KiB. Each input counts as its body and 1 KiB more.
 const ROOM_KIB: u32 = 128 << 10;
-
-/// Inputs that are applied in order, with nothing else between them. They may take several commits.
-#[derive(Debug, Default)]
-pub struct Submission {
-    pub inputs: Vec<Input>,
-    /// A name and a value, stored in each of those commits with how many of the inputs are consumed so far.
-    pub checkpoint: Option<(Text, Bytes)>,
-    /// If given, the submission is refused unless this is still [`Handle::term`].
-    pub term: Option<u64>,
-}
-
-impl From<Vec<Input>> for Submission {
-    fn from(inputs: Vec<Input>) -> Self {
-        Self { inputs, ..Self::default() }
-    }
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Checkpoint {
-    pub value: Bytes,
-    pub consumed: usize,
-}
-
-/// After any of these but `InDoubt`, nothing of the submission has taken effect or will.
-#[derive(Debug, Clone, PartialEq, thiserror::Error, Serialize, Deserialize)]
-pub enum SubmitError {
-    #[error("too much is waiting to be committed; try again shortly")]
-    Overloaded,
-    #[error("this worker stands by; the owner is {}", .owner.as_deref().unwrap_or("not yet known"))]
-    Standby { owner: Option<String> },
-    #[error("the lease has changed hands since this was prepared")]
-    Stale,
-    #[error("intake is paused")]
-    Paused,
-    #[error("{0}")]
-    Unavailable(String),
-    #[error("the server is stopping")]
-    Stopping,
-    #[error("the worker stopped or lost its lease while committing, so this may or may not have taken effect")]
-    InDoubt,
-}
-
-pub(super) type Outcome = Result<Vec<Reply>, SubmitError>;
-
-/// A change to the runtime's own records that comes with a request.
-#[derive(Clone, Serialize, Deserialize)]
-pub(super) enum Note {
-    Checkpoint(Text, Bytes),
-    Pause(bool),
-}
-
-pub(super) struct Request {
-    pub inputs: Vec<Input>,
-    pub note: Option<Note>,
-    pub term: Option<u64>,
-    pub received: Instant,
-    pub answer: oneshot::Sender<Outcome>,
-    pub room: OwnedSemaphorePermit,
-}
-
-impl Request {
-    pub fn refuse(self, error: SubmitError) {
-        // The caller may have gone away.
-        let _ = self.answer.send(Err(error));
-    }
-}
 
 /// Opens a connection that reads the writer's partition.
 pub type OpenReader = Box<dyn Fn() -> Result<Box<dyn Reader>, Fault> + Send + Sync>;
@@ -97,12 +32,14 @@ pub struct Handle(Arc<Shared>);
 struct Shared {
     requests: mpsc::UnboundedSender<Request>,
     room: Arc<Semaphore>,
+    /// Wakes the writer. It holds one ring, so none is missed and none piles up.
     bell: (Sender<()>, Receiver<()>),
     status: Mutex<Status>,
     catalog: Mutex<Option<Arc<Catalog>>>,
     open_reader: OpenReader,
     commits: watch::Sender<()>,
     stopping: watch::Sender<bool>,
+    /// Tells of `stopping` to threads that have no async runtime.
     stop_signal: (Mutex<()>, Condvar),
     wanted: AtomicBool,
     /// With several partitions: what leads to the owner, and which partition this is.
@@ -139,12 +76,6 @@ impl Handle {
     /// Queues the submission at once. Dropping the future does not take it back.
     pub fn submit_async(&self, submission: Submission) -> impl Future<Output = Outcome> + Send + use<> {
         answered(self.enqueue(submission))
-    }
-
-    /// What was last committed under this name. Read [`Self::term`] first and give it with the next submission: that
-    /// is then refused if any other commit has touched the checkpoint, or still can.
-    pub fn checkpoint(&self, name: &str) -> Result<Option<Checkpoint>, Fault> {
-        Record::Checkpoint(name).read(&mut *self.reader()?)
     }
 
     /// Pauses or resumes intake, for whichever worker holds the lease, across restarts. While it is paused, the
@@ -292,18 +223,6 @@ impl Handle {
         self.0.requests.send(request).map_err(|_| SubmitError::Stopping)?;
         self.wake();
         Ok(answered)
-    }
-}
-
-pub(super) async fn answered(answer: Result<oneshot::Receiver<Outcome>, SubmitError>) -> Outcome {
-    answer?.await.unwrap_or(Err(SubmitError::InDoubt))
-}
-
-/// The bytes that an input brings with it.
-pub(super) fn size(input: &Input) -> usize {
-    match input {
-        Input::Command(crate::partition::Command::Deploy { files, .. }) => files.iter().map(|f| f.text.len()).sum(),
-        _ => super::pending::message_of(input).map_or(0, |message| message.body().len()),
     }
 }
 

@@ -4,7 +4,7 @@
 //! - `writer` waits for the lease and handles faults; a `term` lasts while it holds the lease.
 //! - `pending` holds the inputs that are taken and not yet committed.
 //! - A `link` lasts while the broker is connected, with a `ledger` for each queue and the `outbox`.
-//! - Other threads reach the writer through a `handle`.
+//! - Other threads reach the writer through a `handle`, with a `request`.
 //! - With several partitions, the workers form a `crew` that shares them; `resize` changes their count.
 
 mod config;
@@ -16,6 +16,7 @@ mod outbox;
 mod packing;
 mod pending;
 mod records;
+mod request;
 mod resize;
 mod sink;
 mod status;
@@ -25,8 +26,9 @@ mod writer;
 
 pub use config::Config;
 pub use crew::{Courier, Crew};
-pub use handle::{Checkpoint, Handle, OpenReader, Requests, Submission, SubmitError};
+pub use handle::{Handle, Requests};
 pub use records::is_paused;
+pub use request::{Submission, SubmitError};
 pub use resize::{Resized, Stores, resize, under_way};
 pub use status::{Histogram, Role, Status};
 pub use timing::{Host, SystemHost};

@@ -1,8 +1,8 @@
 //! The inputs that are taken and not yet committed, in order, and who waits for each.
 
 use super::{
-    handle::{Note, Outcome, Request},
     ledger::Receipt,
+    request::{Note, Outcome, Request},
 };
 use crate::{
     message::{Message, Original, Reason, Rejection},

@@ -1,6 +1,6 @@
 //! The writer as the readers of tables and folders see it.
 
-use super::{Handle, Role, Submission, SubmitError};
+use super::{Handle, Role, Submission, SubmitError, records::Record};
 use crate::{
     feel::Text,
     partition::Input,
@@ -15,8 +15,8 @@ impl Sink for Handle {
     }
 
     fn checkpoint(&self, _term: u64, name: &str) -> Result<Option<Checkpoint>, Failure> {
-        let found = Handle::checkpoint(self, name).map_err(|fault| Failure::Other(fault.to_string()))?;
-        Ok(found.map(|found| Checkpoint { bytes: found.value, consumed: found.consumed }))
+        let found = self.reader().and_then(|mut reader| Record::Checkpoint(name).read(&mut *reader));
+        found.map_err(|fault| Failure::Other(fault.to_string()))
     }
 
     fn caught_up(&self, term: u64, reader: usize) {

@@ -2,6 +2,7 @@
 
 use crate::{feel::Text, partition::Input};
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 /// The partition's writer, as a reader sees it. Every method may block.
 pub trait Sink: Send + Sync {
@@ -20,7 +21,7 @@ pub trait Sink: Send + Sync {
     fn caught_up(&self, term: u64, reader: usize);
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
     pub bytes: Bytes,
     /// How many of the inputs that came with it have taken effect.

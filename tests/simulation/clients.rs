@@ -13,6 +13,7 @@ use correlay::{
     message::{Content, JobRef},
     partition::{Input, Reply},
     runtime::{Submission, SubmitError},
+    sources::Sink,
 };
 use futures_util::{FutureExt, future::BoxFuture};
 use std::collections::BTreeSet;
@@ -163,7 +164,8 @@ impl World {
         let owners: Vec<_> = handles.filter_map(|(number, handle)| Some((number, handle.term()?, handle))).collect();
         let Some((worker, term, handle)) = self.random.choice(owners) else { return false };
         let (name, letters) = (format!("round {}", rounds.len()), &rounds[rounds.len() - 1].letters);
-        let done = handle.checkpoint(&name).unwrap().map_or(0, |saved| usize::from(saved.value[0]) + saved.consumed);
+        let saved = Sink::checkpoint(&handle, term, &name).unwrap();
+        let done = saved.map_or(0, |saved| usize::from(saved.bytes[0]) + saved.consumed);
         if done == letters.len() {
             return true;
         }

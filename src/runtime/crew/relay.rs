@@ -6,7 +6,7 @@ use crate::{
     partition::Input,
     runtime::{
         Handle, SubmitError,
-        handle::{Note, Outcome, answered},
+        request::{Note, Outcome, answered},
     },
 };
 use futures_util::FutureExt;

@@ -5,13 +5,14 @@ use crate::{
     Millis,
     partition::{Batch, Catalog, Partition, Reply},
     runtime::{
-        Checkpoint, Role,
-        handle::Note,
+        Role,
         outbox::Packed,
         pending::{Caller, Isolated, Origin},
         records::Record,
+        request::Note,
         writer::Parts,
     },
+    sources::Checkpoint,
     store::{Fault, Writes},
 };
 use std::{
@@ -68,7 +69,7 @@ impl Term {
             notes.extend(match &caller.note {
                 None => None,
                 Some(Note::Checkpoint(name, value)) => {
-                    let checkpoint = Checkpoint { value: value.clone(), consumed: caller.replies.len() };
+                    let checkpoint = Checkpoint { bytes: value.clone(), consumed: caller.replies.len() };
                     Some(Record::Checkpoint(name).set(&checkpoint)?)
                 }
                 Some(Note::Pause(paused)) => {

@@ -7,9 +7,9 @@ use crate::{
     partition::Input,
     runtime::{
         SubmitError,
-        handle::{self, Request},
         link::{BATCH_BYTES, Link},
         pending::Origin,
+        request::{self, Request},
         writer::Parts,
     },
 };
@@ -120,7 +120,7 @@ impl Term {
                 continue;
             }
             count += request.inputs.len().max(1);
-            bytes += request.inputs.iter().map(handle::size).sum::<usize>();
+            bytes += request.inputs.iter().map(request::size).sum::<usize>();
             self.pending.push_request(request);
         }
         if let Some(until) = due {
