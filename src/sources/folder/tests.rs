@@ -1,6 +1,5 @@
 use super::*;
 use crate::{files::SourceFile, message::MAX_BODY_BYTES};
-use proptest::prelude::*;
 use std::{fs, sync::Arc};
 
 /// Each row's payload or what is wrong with it, or why the file is refused.
@@ -150,31 +149,30 @@ fn a_file_that_grows_while_it_is_read_gives_no_half_row() {
     assert_eq!(rows.map_while(Result::ok).count(), 1100);
 }
 
-proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 200,
-        rng_seed: proptest::test_runner::RngSeed::Fixed(9),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
-
-    #[test]
-    fn what_a_csv_writer_writes_is_read_back(
-        cells in prop::collection::vec(["[a-z][a-zé,;\"\r\n\t ]{0,8}", "[a-zé,;\"\r\n\t ]{0,8}"], 1..20),
-        delimiter in prop::sample::select(&b",;\t"[..]),
-    ) {
+#[test]
+fn what_a_csv_writer_writes_is_read_back() {
+    const CHARACTERS: [char; 10] = ['a', 'z', 'é', ',', ';', '"', '\r', '\n', '\t', ' '];
+    for seed in 0..200 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (rows, delimiter) = (random.usize(1..20), random.choice(*b",;\t").unwrap());
+        let mut cell = || (0..random.usize(..9)).filter_map(|_| random.choice(CHARACTERS)).collect::<String>();
+        let cells: Vec<_> = (0..rows).map(|_| [format!("a{}", cell()), cell()]).collect();
         let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
         writer.write_record(["column_a", "column_b"]).unwrap();
         cells.iter().for_each(|row| writer.write_record(row).unwrap());
         let expected = cells.iter().map(|[a, b]| serde_json::json!({"column_a": a, "column_b": b}).to_string());
         match read_as("a.csv", "", writer.into_inner().unwrap()) {
-            Ok(rows) => prop_assert_eq!(rows, expected.collect::<Vec<_>>()),
-            Err(refusal) => prop_assert!(refusal.contains("`delimiter`"), "{}", refusal),
+            Ok(rows) => assert_eq!(rows, expected.collect::<Vec<_>>(), "seed {seed}"),
+            Err(refusal) => assert!(refusal.contains("`delimiter`"), "seed {seed}: {refusal}"),
         }
     }
+}
 
-    #[test]
-    fn no_bytes_make_a_reader_panic(bytes in prop::collection::vec(prop::sample::select(&b"a1,;\"\r\n \xff\xef{"[..]), 0..40)) {
+#[test]
+fn no_bytes_make_a_reader_panic() {
+    let mut random = fastrand::Rng::with_seed(9);
+    for _ in 0..200 {
+        let bytes: Vec<u8> = (0..random.usize(..40)).filter_map(|_| random.choice(*b"a1,;\"\r\n \xff\xef{")).collect();
         for name in ["a.csv", "a.jsonl"] {
             let _ = read_as(name, "", &bytes);
         }
