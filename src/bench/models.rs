@@ -48,6 +48,18 @@ pub fn job() -> Step {
     Step { id: JOB_TYPE.into(), xml: format!(r#"<serviceTask id="{JOB_TYPE}"/>"#), message: None }
 }
 
+/// Rules for the start of [`job`], of which each is tried and none is true.
+pub fn false_rules(count: usize) -> String {
+    let condition = |n| match n % 3 {
+        0 => format!("order.total > {}", 1_000 + n),
+        1 => format!(r#"Paid.status = "status {n}" and order.total > 10"#),
+        _ => format!(r#"Paid.shop in ("x{n}", "y{n}")"#),
+    };
+    let rule =
+        |n| format!("  - on: task-start\n    task: {JOB_TYPE}\n    when: {}\n    then: [remove task]\n", condition(n));
+    (0..count).map(rule).fold("process: order\nrules:\n".into(), |file, rule| file + &rule)
+}
+
 /// The file of one process, whose id and whose messages `Placed` and `Shipped` end in `suffix`.
 pub struct Order {
     suffix: String,

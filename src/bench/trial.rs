@@ -147,7 +147,8 @@ impl Trial<'_> {
         self.stop_worker().await?;
         let [Messages(_, order)] = prepared else { return Ok(None) };
         let grown = before.zip(self.location.usage()).map(|(before, after)| after.bytes.saturating_sub(before.bytes));
-        Ok(grown.filter(|_| total > 1).map(|bytes| (bytes / total).saturating_sub(order(total).body().len() as u64)))
+        let variables: u64 = (0..total).map(|id| order(id).body().len() as u64).sum();
+        Ok(grown.filter(|_| total > 1).map(|bytes| bytes.saturating_sub(variables) / total))
     }
 
     /// Returns once it consumes.
@@ -267,6 +268,9 @@ impl Trial<'_> {
 
 fn write_models(workload: &Workload, folder: &Path) -> std::io::Result<()> {
     fs::create_dir(folder)?;
+    if let Some(rules) = workload.rules {
+        fs::write(folder.join("order.rules.yaml"), rules())?;
+    }
     let mut models = (workload.models)().into_iter().enumerate();
     models.try_for_each(|(number, model)| fs::write(folder.join(format!("{number}.bpmn")), model.bpmn()))
 }

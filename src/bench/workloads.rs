@@ -35,6 +35,8 @@ pub struct Workload {
     /// Divides the size, where each message is heavy.
     pub(super) weight: u64,
     pub(super) models: fn() -> Vec<Order>,
+    /// The text of a rule file.
+    pub(super) rules: Option<fn() -> String>,
     pub(super) prepared: &'static [Messages],
     /// The preparation ends once its messages are received, and this is reached or passed.
     pub(super) ready: Option<Goal>,
@@ -56,6 +58,7 @@ const TAGS: Workload = Workload {
     is_default: true,
     weight: 1,
     models: || vec![Order::through([paid(THREE_FILTERS)])],
+    rules: None,
     prepared: &[ORDERS],
     ready: None,
     timed: &[PAYMENTS],
@@ -64,6 +67,14 @@ const TAGS: Workload = Workload {
     has_jobs: false,
 };
 const EXTRA: Workload = Workload { is_default: false, ..TAGS };
+const JOBS: Workload = Workload {
+    name: "jobs",
+    about: "as tags, and then a job goes to a built-in worker and is completed",
+    models: || vec![Order::through([paid(THREE_FILTERS), models::job()])],
+    outcomes: &[("delivered", COUNT), ("jobs", COUNT), ("answers", COUNT)],
+    has_jobs: true,
+    ..TAGS
+};
 
 pub static WORKLOADS: &[Workload] = &[
     TAGS,
@@ -90,13 +101,13 @@ pub static WORKLOADS: &[Workload] = &[
         outcomes: &[("buffered", COUNT), ("started", COUNT), ("delivered", COUNT), ("in_buffer", |_| 0)],
         ..TAGS
     },
+    JOBS,
     Workload {
-        name: "jobs",
-        about: "as tags, and then a job goes to a built-in worker and is completed",
-        models: || vec![Order::through([paid(THREE_FILTERS), models::job()])],
-        outcomes: &[("delivered", COUNT), ("jobs", COUNT), ("answers", COUNT)],
-        has_jobs: true,
-        ..TAGS
+        name: "rules",
+        about: "as jobs, where 100 exception rules are tried before each job, and none is true",
+        is_default: false,
+        rules: Some(|| models::false_rules(100)),
+        ..JOBS
     },
     Workload {
         name: "expiry",
@@ -194,9 +205,9 @@ pub static WORKLOADS: &[Workload] = &[
     },
 ];
 
-/// About 300 bytes, as a payment is.
+/// About 300 bytes, as a payment is. Sizes differ, or Redis's rounding of one size would decide the bytes of an instance.
 fn order(name: &str, id: u64) -> Message {
-    message(name, id, format!(r#"{{"order":{{"id":{id},"total":120.5,"items":[{}]}}}}"#, items(5)))
+    message(name, id, format!(r#"{{"order":{{"id":{id},"total":120.5,"items":[{}]}}}}"#, items(3 + id as usize % 5)))
 }
 
 fn payment(name: &str, id: u64) -> Message {
