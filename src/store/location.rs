@@ -1,6 +1,6 @@
 //! Opens the partitions of a durable store.
 
-use super::{Fault, Reader, Store, Writes, file, redis};
+use super::{Fault, Reader, Store, file, redis};
 use std::{fmt, path::PathBuf, time::Duration};
 use uuid::Uuid;
 
@@ -41,15 +41,6 @@ impl Location {
         match self {
             Self::Redis(namespace) => Ok(Roll(Some(namespace.open(0, redis::Role::Reader)?))),
             Self::File(_) => Ok(Roll(None)),
-        }
-    }
-
-    /// Hands every record and index entry of a stopped partition to `visit`, in pieces, as the writes that would
-    /// restore them. One may come twice. Counters and the journal come from a [`Reader`].
-    pub fn scan(&self, partition: u32, mut visit: impl FnMut(Writes) -> Result<(), Fault>) -> Result<(), Fault> {
-        match self {
-            Self::Redis(namespace) => namespace.open(partition, redis::Role::Reader)?.scan(&mut visit),
-            Self::File(folder) => folder.open(partition)?.scan(&mut visit),
         }
     }
 

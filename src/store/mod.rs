@@ -46,9 +46,6 @@ fn check_format(found: u64) -> Result<(), Fault> {
     )))
 }
 
-/// Takes the pieces of a scan.
-type Visit<'a> = &'a mut dyn FnMut(Writes) -> Result<(), Fault>;
-
 /// Reads committed state. Anyone may, with or without the lease.
 pub trait Reader: Send {
     /// Answers all of `reads` in one round trip.
@@ -104,4 +101,9 @@ pub trait Store: Reader {
     /// `Ok` means that they survive a crash. After `Unreachable` they may or may not have landed; sending the same
     /// commit again is safe, and tells. Any other commit, a different one with the last number too, is `Fenced`.
     fn commit(&mut self, owner: &Owner, number: u64, writes: &Writes) -> Result<(), Fault>;
+
+    /// A reader that answers during a commit, if the store can do both at once.
+    fn beside(&self) -> Option<Box<dyn Reader>> {
+        None
+    }
 }

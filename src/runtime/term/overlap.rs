@@ -2,7 +2,8 @@
 //!
 //! The next batch first makes the reads that it can foresee, through an overlay of the commit, since the store could
 //! not answer them while it commits. Then the commit goes out on a thread of its own. Any later read waits for it, so
-//! the store sees its calls in one order, whatever the timing. The batch counts only if the commit succeeds.
+//! the store sees its calls in one order, whatever the timing. Only a store that reads beside its commits gets both at
+//! once. The batch counts only if the commit succeeds.
 
 use super::Term;
 use crate::{
@@ -41,8 +42,11 @@ impl Term {
         let (owner, number, now) = (&self.owner, self.committed + 1, parts.host.now());
         let (partition, inputs) = (self.partition.take(), self.pending.next(2 * parts.config.batch));
         let (applied, committed) = thread::scope(|scope| {
-            let progress = Progress::Unsent(&mut *parts.store, Overlay::of(writes));
-            let mut store = Committing { scope, owner, number, writes, progress };
+            let (beside, progress) = (parts.store.beside(), Progress::Unsent(&mut *parts.store));
+            let mut store = Committing { scope, owner, number, writes, overlay: Overlay::of(writes), beside, progress };
+            if store.beside.is_some() {
+                store.foreseen();
+            }
             let applied = partition.and_then(|mut partition| {
                 let batch: Batch =
                     catch_unwind(AssertUnwindSafe(|| partition.apply(&mut store, now, inputs))).ok()?.ok()?;
@@ -61,11 +65,13 @@ struct Committing<'scope, 'env> {
     owner: &'env Owner,
     number: u64,
     writes: &'env Writes,
+    overlay: Overlay<'env>,
+    beside: Option<Box<dyn Reader>>,
     progress: Progress<'scope, 'env>,
 }
 
 enum Progress<'scope, 'env> {
-    Unsent(&'env mut dyn Store, Overlay<'env>),
+    Unsent(&'env mut dyn Store),
     Sent(ScopedJoinHandle<'scope, Result<&'env mut dyn Store, Fault>>),
     Over(Result<&'env mut dyn Store, Fault>),
 }
@@ -96,8 +102,9 @@ fn bug() -> Fault {
 
 impl Reader for Committing<'_, '_> {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
-        match &mut self.progress {
-            Progress::Unsent(store, overlay) => overlay.read(*store, reads),
+        match (&mut self.beside, &mut self.progress) {
+            (Some(beside), _) => self.overlay.read(&mut **beside, reads),
+            (None, Progress::Unsent(store)) => self.overlay.read(*store, reads),
             _ => self.landed()?.read(reads),
         }
     }
@@ -105,7 +112,7 @@ impl Reader for Committing<'_, '_> {
     fn foreseen(&mut self) {
         let Self { scope, owner, number, writes, .. } = *self;
         self.advance(|progress| {
-            let Progress::Unsent(store, _) = progress else { return progress };
+            let Progress::Unsent(store) = progress else { return progress };
             let commit = move || store.commit(owner, number, writes).map(|()| store);
             let spawned = thread::Builder::new().name("commit".into()).spawn_scoped(scope, commit);
             spawned.map_or_else(|error| Progress::Over(Err(Fault::Unreachable(error.to_string()))), Progress::Sent)

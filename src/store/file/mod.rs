@@ -1,24 +1,27 @@
 //! State in an embedded database, a file for each partition. One process at a time has a file open.
 
-mod marks;
-mod tables;
+mod commit;
+mod layout;
+mod recent;
+mod snapshot;
 
 use super::{
-    Counters, Fault, Found, Glance, JournalEntry, Owner, Reader, Reads, Space, Store, Visit, Writes, check_format,
+    Counters, Entry, Fault, Found, Glance, Index, JournalEntry, Owner, Reader, Reads, Store, Writes, check_format,
     fence::{Admission, Fence, Stamp},
 };
 use crate::{Millis, feel::Text};
-use redb::{Database, Error, ReadTransaction, ReadableDatabase, WriteTransaction};
+use redb::{Database, Error, WriteTransaction};
+use snapshot::Snapshot;
 use std::{
     collections::HashMap,
     fmt, fs, io,
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, MutexGuard, PoisonError, Weak},
+    sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard, Weak},
     time::{Duration, Instant},
 };
 
 /// redb's default is 1 GiB. The system's page cache holds the rest.
-const CACHE_BYTES: usize = 64 << 20;
+const CACHE_BYTES: usize = 32 << 20;
 
 /// The folder of a namespace's files.
 #[derive(Clone)]
@@ -39,15 +42,9 @@ impl Folder {
             return Ok(Partition(file));
         }
         let path = self.path.join(format!("partition-{partition}.redb"));
-        let file = File {
-            path,
-            database: Mutex::default(),
-            fence: Mutex::default(),
-            recent: Mutex::default(),
-            opened: Instant::now(),
-        };
+        let file = File { path, open: RwLock::default(), fence: Mutex::default(), opened: Instant::now() };
         create_privately(&self.path).map_err(|error| fault(&file.path, error.into()))?;
-        file.database()?;
+        file.read(|_| Ok(()))?;
         let file = Arc::new(file);
         open.insert(partition, Arc::downgrade(&file));
         Ok(Partition(file))
@@ -62,48 +59,75 @@ impl fmt::Display for Folder {
 
 struct File {
     path: PathBuf,
-    /// Closed after an I/O error, from which redb recovers only by opening again.
-    database: Mutex<Option<Arc<Database>>>,
-    /// The lease is not stored: whoever can open the file knows that the last owner is gone.
+    /// Closed after an error, from which redb recovers only by opening again. A commit that failed may have reached
+    /// the file all the same, and opening shows whether it did.
+    open: RwLock<Option<Open>>,
+    /// The lease is not stored: whoever can open the file knows that the last owner is gone. A commit holds this lock.
     fence: Mutex<Fence>,
-    recent: Mutex<marks::Recent>,
     opened: Instant,
 }
 
+struct Open {
+    snapshot: Snapshot,
+    database: Database,
+}
+
 impl File {
-    fn database(&self) -> Result<Arc<Database>, Fault> {
-        let mut slot = lock(&self.database);
-        if let Some(database) = &*slot {
-            return Ok(database.clone());
-        }
+    fn load(&self) -> Result<Open, Fault> {
         let fault = |error| fault(&self.path, error);
         let database =
             Database::builder().set_cache_size(CACHE_BYTES).create(&self.path).map_err(|e| fault(e.into()))?;
-        match tables::format(&database).map_err(fault)? {
+        match layout::format(&database).map_err(fault)? {
             Some(format) => check_format(format)?,
-            None => write(&database, tables::create).and_then(|()| Ok(sync_name(&self.path)?)).map_err(fault)?,
+            None => write(&database, layout::create).and_then(|()| Ok(sync_name(&self.path)?)).map_err(fault)?,
         }
-        Ok(slot.insert(Arc::new(database)).clone())
+        Ok(Open { snapshot: Snapshot::load(&database).map_err(fault)?, database })
     }
 
-    fn with<T>(&self, work: impl FnOnce(&Database) -> Result<T, Error>) -> Result<T, Fault> {
-        let result = work(&*self.database()?);
-        if let Err(Error::Io(_) | Error::PreviousIo) = result {
-            let mut slot = lock(&self.database);
-            // While a reader still has it, it could not be opened again; the next failure closes it.
-            slot.take_if(|database| Arc::strong_count(database) == 1);
-        }
-        result.map_err(|error| fault(&self.path, error))
+    fn with<T>(&self, work: impl FnOnce(&Open) -> Result<T, Error>) -> Result<T, Fault> {
+        let result = loop {
+            if let Some(open) = &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
+                break work(open);
+            }
+            let mut slot = self.exclusive();
+            if slot.is_none() {
+                *slot = Some(self.load()?);
+            }
+        };
+        result.map_err(|error| {
+            *self.exclusive() = None;
+            fault(&self.path, error)
+        })
     }
 
-    fn read<T>(&self, work: impl FnOnce(&ReadTransaction) -> Result<T, Error>) -> Result<T, Fault> {
-        self.with(|database| work(&database.begin_read()?))
+    fn read<T>(&self, work: impl FnOnce(&Snapshot) -> Result<T, Error>) -> Result<T, Fault> {
+        self.with(|open| work(&open.snapshot))
     }
 
-    /// The last commit is read from the file, since one that failed may have reached it all the same.
+    /// Readers go on with the last snapshot until the commit is on disk.
+    fn commit(&self, stamp: Stamp, writes: &Writes) -> Result<(), Fault> {
+        let logged = self.with(|Open { snapshot, database }| {
+            write(database, |transaction| commit::apply(transaction, snapshot, stamp, writes))
+        })?;
+        let mut slot = self.exclusive();
+        // After a reader's error the file may have been opened again, and then the snapshot has the commit.
+        let advance = |Open { snapshot, database }: &mut Open| -> Result<(), Error> {
+            match snapshot.last_commit()? == stamp {
+                true => Ok(()),
+                false => snapshot.advance(database, logged),
+            }
+        };
+        slot.take_if(|open| advance(open).is_err());
+        Ok(())
+    }
+
+    fn exclusive(&self) -> RwLockWriteGuard<'_, Option<Open>> {
+        self.open.write().unwrap_or_else(PoisonError::into_inner)
+    }
+
     fn fence(&self) -> Result<MutexGuard<'_, Fence>, Fault> {
         let mut fence = lock(&self.fence);
-        fence.last = self.read(tables::last_commit)?;
+        fence.last = self.read(Snapshot::last_commit)?;
         Ok(fence)
     }
 
@@ -115,43 +139,30 @@ impl File {
 pub(super) struct Partition(Arc<File>);
 
 impl Partition {
-    pub fn scan(&self, visit: Visit) -> Result<(), Fault> {
-        self.0.with(|database| write(database, marks::fold))?;
-        self.0.read(|transaction| tables::scan(transaction, visit))?
-    }
-
     pub fn erase(&self) -> Result<(), Fault> {
         let mut fence = lock(&self.0.fence);
         *fence = Fence::default();
-        *lock(&self.0.database) = None;
-        *lock(&self.0.recent) = marks::Recent::default();
+        *self.0.exclusive() = None;
         fs::remove_file(&self.0.path).map_err(|error| fault(&self.0.path, error.into()))
     }
 }
 
 impl Reader for Partition {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
-        if reads.records.iter().all(|key| key.space != Space::Mark) {
-            return self.0.read(|transaction| tables::read(transaction, &marks::Recent::default(), reads));
-        }
-        // Locked before the transaction begins, so that the map is never ahead of it.
-        let mut recent = lock(&self.0.recent);
-        self.0.read(|transaction| {
-            recent.catch_up(transaction)?;
-            tables::read(transaction, &recent, reads)
-        })
+        self.0.read(|snapshot| snapshot.read(reads))
     }
 
     fn glance(&mut self, tag: &Text, after: u64, limit: usize) -> Result<Glance, Fault> {
-        self.0.read(|transaction| tables::glance(transaction, tag, after, limit))
+        let (index, bounds) = (Index::Tag(tag.clone()), (Some(Entry(after, 0, 0)), limit));
+        Ok(Glance::cut(self.0.read(|snapshot| snapshot.entries(&index, bounds))?, after, limit))
     }
 
     fn counters(&mut self, group: Counters) -> Result<Vec<(Text, i64)>, Fault> {
-        self.0.read(|transaction| tables::counters(transaction, group))
+        self.0.read(|snapshot| snapshot.counters(group))
     }
 
     fn journal(&mut self, from: u64, limit: usize) -> Result<Vec<JournalEntry>, Fault> {
-        self.0.read(|transaction| tables::journal(transaction, from, limit))
+        self.0.read(|snapshot| snapshot.journal(from, limit))
     }
 
     fn owner(&mut self) -> Result<Option<Owner>, Fault> {
@@ -174,20 +185,23 @@ impl Store for Partition {
         let fence = self.0.fence()?;
         match fence.admit(owner, stamp)? {
             Admission::AlreadyApplied => Ok(()),
-            Admission::Apply => {
-                self.0.with(|database| write(database, |transaction| tables::apply(transaction, stamp, writes)))
-            }
+            Admission::Apply => self.0.commit(stamp, writes),
         }
+    }
+
+    fn beside(&self) -> Option<Box<dyn Reader>> {
+        Some(Box::new(Self(self.0.clone())))
     }
 }
 
 /// Returns once the change is on disk.
-fn write(database: &Database, change: impl FnOnce(&WriteTransaction) -> Result<(), Error>) -> Result<(), Error> {
+fn write<T>(database: &Database, change: impl FnOnce(&WriteTransaction) -> Result<T, Error>) -> Result<T, Error> {
     let mut transaction = database.begin_write()?;
     // Without it, the start after a crash reads the whole file.
     transaction.set_quick_repair(true);
-    change(&transaction)?;
-    Ok(transaction.commit()?)
+    let result = change(&transaction)?;
+    transaction.commit()?;
+    Ok(result)
 }
 
 /// The files hold the users' business data.

@@ -70,19 +70,6 @@ pub fn hashed_spaces() -> impl Iterator<Item = Space> {
     Space::ALL.iter().copied().filter(|space| *space != Space::Instance)
 }
 
-pub fn instance_named(name: &str) -> Option<&str> {
-    name.strip_prefix(INSTANCE)
-}
-
-pub fn index_named(name: &str) -> Option<Index> {
-    match name {
-        SCHEDULE => Some(Index::Schedule),
-        HOLDS => Some(Index::Holds),
-        _ => (name.strip_prefix(TAG).map(|tag| Index::Tag(tag.into())))
-            .or_else(|| name.strip_prefix(PRIVATE).map(|name| Index::Private(name.into()))),
-    }
-}
-
 /// The fields of a journal entry, in order.
 pub const JOURNAL_FIELDS: [&str; 4] = ["id", "name", "outcome", "evidence"];
 

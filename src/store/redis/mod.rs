@@ -3,13 +3,13 @@
 mod address;
 mod commands;
 mod commit;
+mod erase;
 mod keys;
 mod lease;
 mod link;
 mod node;
 mod read;
 mod settings;
-mod sweep;
 mod topology;
 mod usage;
 

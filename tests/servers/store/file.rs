@@ -1,8 +1,8 @@
 //! The file store.
 
-use super::{SIZES, Writer, refusal};
+use super::{SIZES, Writer, changes::Changes, refusal};
 use crate::support::{Process, Scratch};
-use correlay::store::{FORMAT, Fault, Location};
+use correlay::store::{Counters, FORMAT, Fault, Key, Location, Memory, Reader, Reads, Space, Writes};
 use std::{env, fs, process::Command};
 
 const FILE: &str = "partition-0.redb";
@@ -48,6 +48,40 @@ fn what_was_acknowledged_survives_sigkill() {
         writer.assert_each_step_landed_once();
         last = writer.last;
     }
+}
+
+/// The store's log is swept round many times here, and each opening finds it at another point of a round.
+#[test]
+fn a_file_opens_as_it_was_closed() {
+    let (folder, mut model) = (Scratch::default(), Memory::default());
+    let mut changes = Changes(fastrand::Rng::with_seed(1));
+    for opening in 0..60 {
+        let mut writer = Writer::at(&Location::file(&*folder));
+        let stored = model.contents();
+        let reads = Reads { records: stored.records.keys().cloned().collect(), ..changes.reads(&stored) };
+        for reads in [reads, changes.reads(&stored)] {
+            assert!(writer.store.read(&reads).unwrap() == model.read(&reads).unwrap(), "opening {opening}");
+        }
+        assert_eq!(writer.store.counters(Counters::Stats).unwrap(), model.counters(Counters::Stats).unwrap());
+        for _ in 0..10 {
+            let writes = changes.writes(&model.contents());
+            writer.commit(&writes).unwrap();
+            model.apply(&writes);
+        }
+    }
+}
+
+#[test]
+fn rewriting_the_same_records_does_not_grow_the_file_for_ever() {
+    let folder = Scratch::default();
+    let mut writer = Writer::at(&Location::file(&*folder));
+    let record = |number| (Key::numbered(Space::Instance, number), Some(vec![7; 4000].into()));
+    let writes = Writes { records: (0..10).map(record).collect(), ..Writes::default() };
+    let sizes = [(); 3].map(|()| {
+        (0..150).for_each(|_| writer.commit(&writes).unwrap());
+        fs::metadata(folder.join(FILE)).unwrap().len()
+    });
+    assert!(sizes[2] < sizes[0] + 150 * 10 * 4000, "{sizes:?}");
 }
 
 #[test]

@@ -22,7 +22,7 @@ impl Subject {
         Self::Durable { location: Location::file(folder.join("data")), _folder: Some(folder) }
     }
 
-    /// The namespace is also a pattern that matches others, which a scan must not take it for.
+    /// The namespace is also a pattern that matches others, which erasing must not take it for.
     fn redis() -> Self {
         let location = Location::redis(&redis_url(), &format!("{}[*]", namespace()), Default::default()).unwrap();
         Self::Durable { location, _folder: None }
@@ -64,7 +64,6 @@ macro_rules! suite {
                 only_the_next_commit_of_the_owner_lands
                 a_commit_sent_twice_lands_once
                 a_very_large_commit_is_read_back_whole
-                the_last_of_many_changes_to_a_mark_holds
                 $($rule)*
             );
         }
@@ -75,8 +74,8 @@ macro_rules! suite {
 }
 
 suite!(memory:);
-suite!(file: a_scan_gives_all_that_is_stored erasing_takes_one_partition_whole);
-suite!(redis: a_scan_gives_all_that_is_stored erasing_takes_one_partition_whole);
+suite!(file: erasing_takes_one_partition_whole);
+suite!(redis: erasing_takes_one_partition_whole);
 
 fn it_agrees_with_the_memory_store(subject: &Subject) {
     let (mut writer, mut model) = (Writer::new(subject.open()), Memory::default());
@@ -155,7 +154,7 @@ fn a_commit_sent_twice_lands_once(subject: &Subject) {
     }
 }
 
-/// More of each kind than one Redis command or one piece of a scan takes.
+/// More of each kind than one Redis command takes.
 fn large(present: bool) -> Writes {
     let (numbers, spaces) = (0..4500, [Space::Instance, Space::Mark]);
     let keys = numbers.clone().flat_map(|number| spaces.map(|space| Key::numbered(space, number)));
@@ -171,51 +170,18 @@ fn large(present: bool) -> Writes {
 
 fn a_very_large_commit_is_read_back_whole(subject: &Subject) {
     let mut writer = Writer::new(subject.open());
-    for Writes { records, indexes, .. } in [large(true), large(false)] {
-        writer.commit(&Writes { records: records.clone(), indexes: indexes.clone(), ..Writes::default() }).unwrap();
-        let (keys, values): (Vec<_>, Vec<_>) = records.into_iter().unzip();
-        let whole = |change: &IndexChange| Page { index: change.index.clone(), after: None, limit: usize::MAX };
-        let found = writer.store.read(&Reads { records: keys, pages: indexes.iter().map(whole).collect() }).unwrap();
-        assert!(found.records == values);
-        assert!(found.pages.iter().eq(indexes.iter().map(|change| &change.add)));
-    }
-}
-
-/// Enough changes for the file store to fold its log of marks, and to begin the next.
-fn the_last_of_many_changes_to_a_mark_holds(subject: &Subject) {
-    let (mut writer, mut model) = (Writer::new(subject.open()), Memory::default());
-    let key = |number| Key::numbered(Space::Mark, number);
-    for round in 0..40 {
-        let change = |number| (key(number), ((number + round) % 3 > 0).then(|| round.to_string().into()));
-        let writes = Writes { records: (round..round + 1000).map(change).collect(), ..Writes::default() };
+    for writes in [large(true), large(false)] {
         writer.commit(&writes).unwrap();
-        model.apply(&writes);
-        let reads = Reads { records: (0..50).map(key).collect(), pages: Vec::new() };
-        assert_eq!(writer.store.read(&reads).unwrap(), model.read(&reads).unwrap(), "round {round}");
+        assert_reads_back(&mut writer, writes);
     }
 }
 
-fn scanned(location: &Location, partition: u32) -> Memory {
-    let copy = Memory::default();
-    let visit = |piece| {
-        copy.apply(&piece);
-        Ok(())
-    };
-    location.scan(partition, visit).unwrap();
-    copy
-}
-
-fn a_scan_gives_all_that_is_stored(subject: &Subject) {
-    let (mut writer, model) = (Writer::new(subject.open()), Memory::default());
-    for seed in 0..=30 {
-        let writes =
-            if seed < 30 { Changes(fastrand::Rng::with_seed(seed)).writes(&model.contents()) } else { large(true) };
-        writer.commit(&writes).unwrap();
-        model.apply(&writes);
-    }
-    let (copy, stored) = (scanned(subject.location(), 0).contents(), model.contents());
-    assert!(copy.records == stored.records);
-    assert!(copy.indexes == stored.indexes);
+fn assert_reads_back(writer: &mut Writer, Writes { records, indexes, .. }: Writes) {
+    let (keys, values): (Vec<_>, Vec<_>) = records.into_iter().unzip();
+    let whole = |change: &IndexChange| Page { index: change.index.clone(), after: None, limit: usize::MAX };
+    let found = writer.store.read(&Reads { records: keys, pages: indexes.iter().map(whole).collect() }).unwrap();
+    assert!(found.records == values);
+    assert!(found.pages.iter().eq(indexes.iter().map(|change| &change.add)));
 }
 
 fn erasing_takes_one_partition_whole(subject: &Subject) {
@@ -227,9 +193,9 @@ fn erasing_takes_one_partition_whole(subject: &Subject) {
     drop(erased);
 
     location.erase(1).unwrap();
-    assert_eq!(scanned(location, 1).contents(), Default::default());
     let mut anew = Writer::new(location.writer(1).unwrap());
     assert_eq!(anew.last, 0);
+    assert_reads_back(&mut anew, large(false));
     anew.assert_each_step_landed_once();
     kept.assert_each_step_landed_once();
 }
