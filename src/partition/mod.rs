@@ -33,6 +33,7 @@ pub use turn::Turn;
 use crate::{
     Millis,
     correlate::{Channel, Screening, marks::Subject},
+    engine::InstanceId,
     feel::Env,
     message::JobRef,
     state::{Cache, Patience, Seat, Transaction},
@@ -110,7 +111,7 @@ impl Partition {
             matches!(input, Input::Command(Command::Deploy { .. })) || input.deployments() > self.catalog.deployments()
         });
         let inputs = &inputs[..deployment.map_or(inputs.len(), |place| place + 1).min(self.stride)];
-        let mut screenings = self.foresee(reader, now, inputs)?;
+        let (mut screenings, expected) = self.foresee(reader, now, inputs)?;
         reader.foreseen();
         let mut rehearsals = 0;
         loop {
@@ -118,6 +119,7 @@ impl Partition {
             let store = Transaction::new(&mut self.cache, reader, patience);
             let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
             turn.allow(self.settings.slice.min(self.stride), inputs.len());
+            turn.state.expect_instances(expected.iter().copied());
             let mut replies = Vec::with_capacity(inputs.len());
             for (input, screening) in inputs.iter().zip(&mut screenings) {
                 if !turn.work() {
@@ -190,7 +192,7 @@ impl Partition {
         reader: &mut dyn Reader,
         now: Millis,
         inputs: &[Input],
-    ) -> Result<Vec<Option<Screening>>, Fault> {
+    ) -> Result<(Vec<Option<Screening>>, Vec<InstanceId>), Fault> {
         let (Catalog { directory, placement, .. }, seat) = (&*self.catalog, self.outlook.seat);
         let mut keys = Vec::with_capacity(inputs.len());
         let mut heads = IndexMap::<Index, usize, foldhash::fast::RandomState>::default();
@@ -234,13 +236,13 @@ impl Partition {
         };
         let screenings: Vec<_> = inputs.iter().enumerate().map(screen).collect();
         let mut store = Transaction::new(&mut self.cache, reader, Patience::Endless);
-        store.foresee(keys, &heads.into_iter().collect::<Vec<_>>());
+        let expected = store.foresee(keys, &heads.into_iter().collect::<Vec<_>>());
         if !ours.is_empty() {
             let screened = ours.iter().filter_map(|(place, message)| Some((&**message, screenings[*place].as_ref()?)));
             let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
             turn.foresee_buffer(screened);
             store = turn.state.store;
         }
-        store.check().map(|()| screenings)
+        store.check().map(|()| (screenings, expected))
     }
 }

@@ -109,14 +109,14 @@ impl<'a> Turn<'a> {
 
     /// Works off the agenda, and tells whether it came to the end before the slice did.
     pub(super) fn work(&mut self) -> bool {
-        while !self.agenda.is_empty() {
-            if self.steps >= self.most_steps {
-                return false;
+        loop {
+            self.state.put_instances_away();
+            if self.agenda.is_empty() || self.steps >= self.most_steps {
+                return self.agenda.is_empty();
             }
             self.steps += 1;
             self.step();
         }
-        true
     }
 
     fn step(&mut self) {

@@ -1,4 +1,5 @@
-//! The instances that a batch touches: each is decoded once, and encoded once if it changed.
+//! The instances that a batch touches. Small ones are decoded and encoded some dozens at a time: the code for either
+//! then stays in the processor's cache for the group, and the group stays there from its decoding to its encoding.
 //! A large one stays decoded from batch to batch, and only its changes are written.
 
 use super::{
@@ -8,11 +9,15 @@ use super::{
 use crate::engine::{Instance, InstanceId, State};
 use bytes::Bytes;
 use indexmap::IndexMap;
+use std::collections::VecDeque;
 
 /// From this size on, a record is worth writing in place and keeping decoded.
 const LARGE_BYTES: usize = 16 << 10;
 /// About how many bytes of memory the tables of an instance take for each byte that they take in the store.
 const INFLATION: usize = 12;
+
+/// How many small instances are decoded or encoded together.
+const GROUP: usize = 48;
 
 /// The version and state of an instance that indexes and tallies reflect.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -30,23 +35,38 @@ impl Settled {
 #[derive(Default)]
 pub struct Instances {
     slots: IndexMap<InstanceId, Slot, foldhash::fast::RandomState>,
+    /// How many slots, from the front, have been through [`Self::put_away`].
+    put_away: usize,
+    /// Those that will probably be wanted next, in order.
+    expected: VecDeque<InstanceId>,
+    encoded: Vec<u8>,
 }
 
 #[derive(Default)]
 struct Slot {
-    /// `None` while it is lent, and when it does not exist.
+    /// `None` while it is lent, when it is put away, and when it does not exist.
     instance: Option<Box<Instance>>,
+    /// Only its record is at hand. If it is wanted again it is a busy one, and then stays decoded.
+    is_put_away: bool,
+    /// It differs from its record.
     changed: bool,
-    /// The size of its record, as of the last commit.
+    /// The size of its record.
     bytes: usize,
     settled: Option<Settled>,
-    /// How the rosters list it, as of the last commit.
+    /// How the rosters list it as of the last commit.
     listed: Option<Listing>,
+    /// How they are to list it, if its record has changed.
+    relisted: Option<Option<Listing>>,
 }
 
 impl Instances {
     pub fn holds(&self, id: InstanceId) -> bool {
         self.slots.contains_key(&id)
+    }
+
+    /// Their records should be at hand.
+    pub fn expect(&mut self, ids: impl IntoIterator<Item = InstanceId>) {
+        self.expected = ids.into_iter().collect();
     }
 
     pub fn get(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) -> Option<&Instance> {
@@ -70,25 +90,35 @@ impl Instances {
     pub fn forget(&mut self, id: InstanceId, last: Settled) {
         let slot =
             self.slots.entry(id).or_insert_with(|| Slot { listed: Some(Listing::bare(last)), ..Slot::default() });
-        slot.instance = None;
-        slot.changed = true;
+        (slot.instance, slot.is_put_away, slot.changed) = (None, false, true);
+    }
+
+    /// Encodes the small instances that have had their turn and changed, once there are enough.
+    pub fn put_away(&mut self, store: &mut Transaction) {
+        // The newest group may have been decoded ahead of its turn.
+        if self.slots.len() < self.put_away + 2 * GROUP {
+            return;
+        }
+        let group = self.put_away..self.slots.len() - GROUP;
+        self.put_away = group.end;
+        for (id, slot) in &mut self.slots[group] {
+            if slot.changed && slot.instance.is_some() && !slot.is_large() {
+                slot.write(*id, store, &mut self.encoded);
+                slot.is_put_away = !slot.is_large();
+                slot.instance.take_if(|_| slot.is_put_away);
+            }
+        }
     }
 
     pub fn flush(&mut self, store: &mut Transaction, versions: &Versions) {
         let mut rosters = Changes::default();
-        let mut encoded = Vec::new();
         for (id, mut slot) in self.slots.drain(..) {
-            if slot.changed {
-                rosters.note(id, slot.listed.as_ref(), slot.instance.as_deref().map(Listing::of).as_ref());
-                encoded.clear();
-                match &mut slot.instance {
-                    Some(instance) => write(store, instance, &mut encoded),
-                    None => store.delete(names::instance(id)),
-                }
-                slot.bytes = encoded.len();
+            slot.write(id, store, &mut self.encoded);
+            if let Some(relisted) = &slot.relisted {
+                rosters.note(id, slot.listed.as_ref(), relisted.as_ref());
             }
-            if let Some(instance) = slot.instance.filter(|instance| instance.state.is_running())
-                && (instance.logged_bytes() > 0 || slot.bytes >= LARGE_BYTES)
+            if slot.is_large()
+                && let Some(instance) = slot.instance.filter(|instance| instance.state.is_running())
             {
                 let weight = slot.bytes + instance.logged_bytes() * INFLATION;
                 store.cache.keep_resident(instance, weight);
@@ -98,15 +128,54 @@ impl Instances {
     }
 
     fn slot(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) -> &mut Slot {
-        self.slots.entry(id).or_insert_with(|| {
-            let resident = store.cache.take_resident(id).map(|(instance, weight)| {
-                let bytes = weight - instance.logged_bytes() * INFLATION;
-                (instance, bytes)
-            });
-            let (instance, bytes) = resident.or_else(|| read(store, versions, id)).unzip();
-            let (settled, listed) = (instance.as_deref().map(Settled::of), instance.as_deref().map(Listing::of));
-            Slot { instance, changed: false, bytes: bytes.unwrap_or_default(), settled, listed }
-        })
+        let place = self.slots.get_index_of(&id).unwrap_or_else(|| self.open_group(store, versions, id));
+        let slot = &mut self.slots[place];
+        if std::mem::take(&mut slot.is_put_away) {
+            slot.instance = read(store, versions, id).map(|(instance, _)| instance);
+        }
+        slot
+    }
+
+    /// Decodes an instance, and with it those that are expected next. Gives the place of its slot.
+    fn open_group(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) -> usize {
+        let place = self.slots.insert_full(id, Slot::open(store, versions, id)).0;
+        if let Some(skipped) = self.expected.iter().take(GROUP).position(|expected| *expected == id) {
+            let end = self.expected.len().min(skipped + GROUP);
+            for next in self.expected.drain(..end).skip(skipped + 1) {
+                self.slots.entry(next).or_insert_with(|| Slot::open(store, versions, next));
+            }
+        }
+        place
+    }
+}
+
+impl Slot {
+    fn open(store: &mut Transaction, versions: &Versions, id: InstanceId) -> Self {
+        let resident = store.cache.take_resident(id).map(|(instance, weight)| {
+            let bytes = weight - instance.logged_bytes() * INFLATION;
+            (instance, bytes)
+        });
+        let (instance, bytes) = resident.or_else(|| read(store, versions, id)).unzip();
+        let (settled, listed) = (instance.as_deref().map(Settled::of), instance.as_deref().map(Listing::of));
+        Self { instance, bytes: bytes.unwrap_or_default(), settled, listed, ..Self::default() }
+    }
+
+    fn is_large(&self) -> bool {
+        self.bytes >= LARGE_BYTES || self.instance.as_ref().is_some_and(|instance| instance.logged_bytes() > 0)
+    }
+
+    /// Brings its record up to date.
+    fn write(&mut self, id: InstanceId, store: &mut Transaction, encoded: &mut Vec<u8>) {
+        if !std::mem::take(&mut self.changed) {
+            return;
+        }
+        self.relisted = Some(self.instance.as_deref().map(Listing::of));
+        encoded.clear();
+        match &mut self.instance {
+            Some(instance) => write(store, instance, encoded),
+            None => store.delete(names::instance(id)),
+        }
+        self.bytes = encoded.len();
     }
 }
 

@@ -92,6 +92,16 @@ impl<'a> State<'a> {
         self.store.preload(ids.filter(|id| !instances.holds(*id)).map(names::instance));
     }
 
+    /// Says which instances will probably be wanted next, in order. Their records should be at hand.
+    pub fn expect_instances(&mut self, ids: impl IntoIterator<Item = InstanceId>) {
+        self.instances.expect(ids);
+    }
+
+    /// Call this when every instance is at rest.
+    pub fn put_instances_away(&mut self) {
+        self.instances.put_away(&mut self.store);
+    }
+
     pub fn tally(&mut self, version: &Version) -> &mut Tally {
         let store = &mut self.store;
         let read = || {

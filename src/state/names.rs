@@ -133,9 +133,16 @@ pub fn parked(instance: InstanceId) -> Index {
 /// The record that whoever reads this entry will want next.
 pub fn referent(index: &Index, entry: Entry) -> Option<Key> {
     match index {
-        Index::Tag(_) => Some(instance(entry.0)),
-        Index::Private(name) if name.starts_with("waits:") => Some(instance(entry.1)),
         Index::Private(name) if name.starts_with("early:") => Some(buffered(entry.0)),
+        _ => instance_in(index, entry).map(instance),
+    }
+}
+
+/// The instance of an entry that a message can be addressed to.
+pub fn instance_in(index: &Index, entry: Entry) -> Option<InstanceId> {
+    match index {
+        Index::Tag(_) => Some(entry.0),
+        Index::Private(name) if name.starts_with("waits:") => Some(entry.1),
         _ => None,
     }
 }

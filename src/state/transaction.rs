@@ -6,6 +6,7 @@
 
 use super::{Cache, names, window::Window};
 use crate::{
+    engine::InstanceId,
     feel::Text,
     store::{Counters, Entry, Fault, Glance, Index, IndexChange, JournalEntry, Key, Page, Reader, Reads, Writes},
 };
@@ -51,6 +52,8 @@ pub struct Transaction<'a> {
     /// What those changes did to the cache, by position in `indexes`.
     undo: Vec<(usize, Entry, bool)>,
     counts: BTreeMap<(Counters, Text), i64>,
+    /// Records are encoded here, so that each is allocated once and at its size.
+    scratch: Vec<u8>,
 }
 
 impl<'a> Transaction<'a> {
@@ -67,6 +70,7 @@ impl<'a> Transaction<'a> {
             indexes: IndexMap::default(),
             undo: Vec::new(),
             counts: BTreeMap::new(),
+            scratch: Vec::new(),
         }
     }
 
@@ -116,12 +120,13 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn set(&mut self, key: Key, value: Option<Bytes>) {
+        self.unchanged.remove(&key);
         self.records.insert(key, value);
     }
 
     /// Sets a large JSON record, so that the store can leave alone the front that has not changed.
     pub(super) fn overwrite(&mut self, key: Key, json: &[u8]) {
-        let mut json = json.to_vec();
+        let (mut json, mut unchanged) = (json.to_vec(), None);
         if let Some(Some(old)) = self.cache.record(&key).filter(|_| !self.records.contains_key(&key))
             && old.len() <= json.len() + MAX_PADDING
         {
@@ -130,10 +135,11 @@ impl<'a> Transaction<'a> {
             let front =
                 old.chunks_exact(BLOCK).zip(json.chunks_exact(BLOCK)).take_while(|(a, b)| a == b).count() * BLOCK;
             if front > 0 && old[front..] != json[front..] {
-                self.unchanged.insert(key.clone(), front);
+                unchanged = Some((key.clone(), front));
             }
         }
         self.set(key, Some(json.into()));
+        self.unchanged.extend(unchanged);
     }
 
     /// Reads a record again, past the cache. Only a reader beside the writer can find it changed.
@@ -143,8 +149,11 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn put<T: Serialize + ?Sized>(&mut self, key: Key, value: &T) {
-        let encoded = self.unless_damaged(&key, postcard::to_stdvec(value));
-        self.set(key, encoded.map(Bytes::from));
+        let encoded = postcard::to_extend(value, std::mem::take(&mut self.scratch));
+        let Some(mut encoded) = self.unless_damaged(&key, encoded) else { return };
+        self.set(key, Some(Bytes::copy_from_slice(&encoded)));
+        encoded.clear();
+        self.scratch = encoded;
     }
 
     pub fn put_json<T: Serialize>(&mut self, key: Key, value: &T) {
@@ -178,12 +187,13 @@ impl<'a> Transaction<'a> {
     }
 
     /// Reads records and the heads of indexes, then what the first entries of each refer to: as a rule, two round trips.
-    pub fn foresee(&mut self, keys: impl IntoIterator<Item = Key>, heads: &[(Index, usize)]) {
+    /// Gives the instances among that, in order.
+    pub fn foresee(&mut self, keys: impl IntoIterator<Item = Key>, heads: &[(Index, usize)]) -> Vec<InstanceId> {
         let records = self.unknown(keys);
         let unknown = heads.iter().filter(|(index, _)| self.cache.window(index).is_none());
         let pages = unknown.map(|(index, _)| Page { index: index.clone(), after: None, limit: PAGE }).collect();
         self.fetch(Reads { records, pages });
-        self.follow(heads.iter().map(|(index, limit)| (index, None, *limit)));
+        self.follow(heads.iter().map(|(index, limit)| (index, None, *limit)))
     }
 
     /// Up to `limit` entries that follow `after`.
@@ -313,17 +323,21 @@ impl<'a> Transaction<'a> {
         }
     }
 
-    fn follow<'i>(&mut self, stretches: impl Iterator<Item = (&'i Index, Option<Entry>, usize)>) {
-        let (mut keys, mut entries) = (Vec::new(), Vec::new());
+    fn follow<'i>(&mut self, stretches: impl Iterator<Item = (&'i Index, Option<Entry>, usize)>) -> Vec<InstanceId> {
+        let (mut keys, mut entries, mut instances) = (Vec::new(), Vec::new(), Vec::new());
         for (index, after, limit) in stretches {
             if self.cache.window(index).is_some_and(|window| window.read(after, limit, &mut entries).is_err()) {
                 // A long index that is worked off from its head has used up its window.
                 entries = self.entries(index, after, limit);
             }
-            keys.extend(entries.drain(..).filter_map(|entry| names::referent(index, entry)));
+            for entry in entries.drain(..) {
+                instances.extend(names::instance_in(index, entry));
+                keys.extend(names::referent(index, entry));
+            }
         }
         let records = self.unknown(keys);
         self.fetch(Reads { records, pages: Vec::new() });
+        instances
     }
 
     fn fetch(&mut self, reads: Reads) {

@@ -22,7 +22,8 @@ impl Instance {
     /// The elements of [`Self::waiting`], each once, in the order of the model.
     pub fn waiting_elements(&self) -> SmallVec<[ElementIx; 4]> {
         let Some(log) = &self.live.log else {
-            let mut elements: SmallVec<_> = self.open().map(|(_, element)| element).collect();
+            let mut elements = SmallVec::new();
+            self.open().for_each(|(_, element)| elements.push(element));
             elements.sort_unstable();
             elements.dedup();
             return elements;
@@ -39,8 +40,9 @@ impl Instance {
     }
 
     fn open(&self) -> impl Iterator<Item = (u64, ElementIx)> {
-        let ids = self.live.waits.keys().chain(self.live.timers.keys()).chain(self.live.jobs.keys());
-        ids.filter_map(|&id| Some((id, self.shown_at(id)?)))
+        let others = self.live.timers.keys().chain(self.live.jobs.keys());
+        let waits = self.live.waits.iter().map(|(id, wait)| (*id, wait.element));
+        waits.chain(others.filter_map(|&id| Some((id, self.shown_at(id)?))))
     }
 
     fn shown_at(&self, id: u64) -> Option<ElementIx> {

@@ -11,9 +11,9 @@ use crate::{
 };
 use base64::{Engine, engine::general_purpose::STANDARD_NO_PAD};
 use bytes::Bytes;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
 use smallvec::SmallVec;
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, str::FromStr, sync::Arc};
 
 /// Variables of this size are stored first, so that changes to the others leave them where they are.
 const LARGE_VARIABLE_BYTES: usize = 4_096;
@@ -137,31 +137,56 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
+    #[inline(always)]
     fn skip(&mut self, text: &str) -> Option<()> {
         self.bytes.get(self.at..)?.starts_with(text.as_bytes()).then(|| self.at += text.len())
     }
 
-    fn value<T: DeserializeOwned>(&mut self, before: &str) -> Option<T> {
+    /// A JSON string. Nearly all are plain, and can simply be cut out.
+    fn text(&mut self, before: &str) -> Option<Text> {
         self.skip(before)?;
-        let mut values = serde_json::Deserializer::from_slice(self.bytes.get(self.at..)?).into_iter();
-        let value = values.next()?.ok()?;
+        let rest = self.bytes.get(self.at..)?;
+        let length = rest.strip_prefix(b"\"")?.iter().position(|byte| matches!(byte, b'"' | b'\\'))?;
+        if rest[1 + length] == b'"' {
+            self.at += length + 2;
+            return Text::from_utf8(&rest[1..=length]).ok();
+        }
+        let mut values = serde_json::Deserializer::from_slice(rest).into_iter();
+        let text = values.next()?.ok()?;
         self.at += values.byte_offset();
-        Some(value)
+        Some(text)
+    }
+
+    fn number<T: FromStr>(&mut self, before: &str) -> Option<T> {
+        self.skip(before)?;
+        let rest = self.bytes.get(self.at..)?;
+        let digits = &rest[..rest.iter().position(|byte| !byte.is_ascii_digit())?];
+        self.at += digits.len();
+        str::from_utf8(digits).ok()?.parse().ok()
     }
 
     fn identity(&mut self) -> Option<(u64, Text, u32)> {
-        let id = self.value::<Text>(r#"{"id":"#)?.parse().ok()?;
-        Some((id, self.value(r#","process":"#)?, self.value(r#","version":"#)?))
+        Some((self.number(r#"{"id":""#)?, self.text(r#"","process":"#)?, self.number(r#","version":"#)?))
+    }
+
+    fn tags(&mut self) -> Option<Vec<Text>> {
+        if self.skip(r#","tags":["#).is_none() {
+            return Some(Vec::new());
+        }
+        let mut tags = vec![self.text("")?];
+        while self.skip("]").is_none() {
+            tags.push(self.text(",")?);
+        }
+        Some(tags)
     }
 
     fn instance(&mut self, id: u64, version: Arc<Version>) -> Option<Instance> {
-        let state: State = self.value(r#","state":"#)?;
-        let tags = if self.skip(r#","tags":"#).is_some() { self.value("")? } else { Vec::new() };
+        let (state, tags) = (State::parse(&self.text(r#","state":"#)?)?, self.tags()?);
         let (lengths, element, phase, live, fixed_tags, rare) = self.private()?;
         let mut top = Token { rare, ..Token::new(Instance::TOP, element, phase) };
         self.skip(r#","variables":{"#)?;
         for (place, length) in lengths.into_iter().enumerate() {
-            let name = self.value(if place == 0 { "" } else { "," })?;
+            let name = self.text(if place == 0 { "" } else { "," })?;
             self.skip(":")?;
             let text = self.bytes.get(self.at..)?.get(..length)?;
             top.variables.insert(name, Json::stored(self.bytes.slice_ref(text))?);
