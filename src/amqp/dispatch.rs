@@ -29,6 +29,8 @@ use uuid::Uuid;
 
 /// Bodies are built for a round of confirms at a time, since one commit may offer thousands of large jobs.
 const ROUND_BYTES: usize = 16 << 20;
+/// lapin holds some kilobytes for each message until it is confirmed.
+const ROUND_MESSAGES: usize = 4000;
 /// Begins the addresses of RabbitMQ's direct reply-to.
 const DIRECT_REPLY: &str = "amq.rabbitmq.reply-to.";
 
@@ -77,7 +79,7 @@ impl Dispatch {
             self.parcels.insert(parcel.number, open);
         }
         let held_before: BTreeSet<Route> = self.held.keys().cloned().collect();
-        self.work_off(outlet, items, usize::MAX, events).await?;
+        self.work_off(outlet, items, ROUND_MESSAGES, events).await?;
         for (exchange, routing_key) in self.held.keys().filter(|route| !held_before.contains(*route)) {
             warn!(%exchange, %routing_key, "a queue is full or down; messages for it wait, and are tried again");
         }
@@ -106,6 +108,7 @@ impl Dispatch {
     ) -> Result<(), BrokerFault> {
         while !items.is_empty() {
             let (mut round, mut publications, mut unsendable, mut bytes) = (Vec::new(), Vec::new(), Vec::new(), 0);
+            window = window.min(ROUND_MESSAGES);
             while let Some(item) = items.pop_front_if(|_| round.len() < window && bytes < ROUND_BYTES) {
                 let outgoing = &self.parcels[&item.parcel].messages[item.place];
                 match Publication::outgoing(&self.routes, outgoing, item.id, self.most_dead_bytes) {
@@ -120,7 +123,7 @@ impl Dispatch {
                     Err(problem) => unsendable.push((item, problem)),
                 }
             }
-            window = window.saturating_mul(2);
+            window *= 2;
             match (outlet.send(publications).await, &round[..]) {
                 (Ok(confirms), _) => self.settle(&round, confirms)?,
                 (Err(error), &[item]) if is_to_blame(self.outgoing(item), &error) => {
