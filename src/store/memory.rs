@@ -58,6 +58,10 @@ impl Memory {
 impl Contents {
     fn apply(&mut self, writes: &Writes) {
         for (key, value) in &writes.records {
+            debug_assert!(writes.unchanged.get(key).is_none_or(|&front| {
+                let records = self.records.get(key).zip(value.as_ref());
+                records.is_some_and(|(old, new)| old[..front] == new[..front] && old.len() <= new.len())
+            }));
             match value {
                 Some(value) => self.records.insert(key.clone(), value.clone()),
                 None => self.records.remove(key),

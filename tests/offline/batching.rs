@@ -69,6 +69,35 @@ fn batches_slices_and_restarts_never_show() {
     }
 }
 
+/// Within one batch, instances are encoded and decoded again, grow large, end and are forgotten.
+#[test]
+fn a_batch_over_many_instances_stores_what_single_commits_do() {
+    const STEPS: &str = r#"<process id="p" c:tags='["a", k]'><startEvent id="s">message(Start)</startEvent>
+      <intermediateCatchEvent id="a" c:tagFilter="k">message(M)</intermediateCatchEvent>
+      <intermediateCatchEvent id="b" c:tagFilter="k">message(M)</intermediateCatchEvent>
+      <intermediateCatchEvent id="c" c:tagFilter="k">message(M)</intermediateCatchEvent>flow(s a b c)</process>"#;
+    let mut random = fastrand::Rng::with_seed(1);
+    let mut step = |name: &str, k: usize| {
+        let note = random.lowercase().to_string().repeat(random.choice([0, 0, 0, 0, 3000, 20_000]).unwrap());
+        json!({"message": name, "payload": {"k": format!("\"é{k}\\"), "note": note}})
+    };
+    let mut steps = Vec::from_iter((0..200).map(|k| step("Start", k)));
+    steps.extend((0..560).map(|n| step("M", n * 7 % 200)));
+    let stored = |batch: usize| {
+        let mut driver = Driver::new(&model(STEPS), Settings { finished_limit: 20, ..Settings::default() });
+        for steps in steps.chunks(batch) {
+            driver.send(steps.iter().cloned());
+        }
+        let mut contents = driver.store.contents();
+        contents.records.retain(|key, _| key.space == Space::Roster);
+        contents.counters.retain(|_, count| *count != 0);
+        (driver.instances(), contents.records, contents.indexes, contents.counters)
+    };
+    let alone = stored(1);
+    assert_eq!(alone.0.len(), 40 + 20);
+    assert!(alone == stored(190) && alone == stored(1000));
+}
+
 #[test]
 fn the_store_returns_to_its_size_when_everything_has_lapsed() {
     for seed in 0..10 {

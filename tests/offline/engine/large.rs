@@ -36,10 +36,6 @@ impl Server {
         let batch = self.partition.apply(&mut self.store, START, &[input]).unwrap();
         for (key, value) in &batch.writes.records {
             let front = batch.writes.unchanged.get(key).copied().unwrap_or_default();
-            if front > 0 {
-                let (old, new) = (self.stored(key).unwrap(), value.as_ref().unwrap());
-                assert!(old[..front] == new[..front] && old.len() <= new.len());
-            }
             if matches!(key.space, Space::Instance | Space::InstanceLog) {
                 self.written += value.as_ref().map_or(0, |value| value.len() - front);
             }
