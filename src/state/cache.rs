@@ -1,7 +1,7 @@
 use super::window::Window;
 use crate::{
     engine::{Instance, InstanceId},
-    store::{Entry, Index, Key},
+    store::{Entry, Index, Key, Space},
 };
 use bytes::Bytes;
 use foldhash::HashMap;
@@ -16,6 +16,8 @@ const LARGE_WINDOW_BYTES: usize = 256 << 10;
 pub struct Cache {
     young: Generation,
     old: Generation,
+    /// Duplicate marks are kept only for their batch: nearly every id comes once, and they would crowd out the rest.
+    marks: HashMap<Key, Option<Bytes>>,
     /// The last large tag that was read, and whether it was used since the generations last changed. A tag is read
     /// whole, so work on its carriers that goes in slices keeps it.
     large: Option<(Index, bool)>,
@@ -34,10 +36,16 @@ struct Generation {
 
 impl Cache {
     pub(super) fn record(&self, key: &Key) -> Option<&Option<Bytes>> {
-        self.young.records.get(key).or_else(|| self.old.records.get(key))
+        match key.space {
+            Space::Mark => self.marks.get(key),
+            _ => self.young.records.get(key).or_else(|| self.old.records.get(key)),
+        }
     }
 
     pub(super) fn set_record(&mut self, key: Key, value: Option<Bytes>) {
+        if key.space == Space::Mark {
+            return drop(self.marks.insert(key, value));
+        }
         self.young.bytes += OVERHEAD + value.as_ref().map_or(0, Bytes::len);
         if let Some(replaced) = self.young.records.insert(key, value) {
             self.young.bytes -= OVERHEAD + replaced.map_or(0, |bytes| bytes.len());
@@ -79,7 +87,9 @@ impl Cache {
         self.window(index).is_some_and(|window| window.set(entry, present))
     }
 
+    /// Call this between batches.
     pub fn shrink_to(&mut self, bytes: usize) {
+        self.marks = HashMap::with_capacity_and_hasher(self.marks.len(), Default::default());
         if self.young.bytes > bytes / 2 {
             self.large = self.large.take().and_then(|(index, is_used)| is_used.then_some((index, false)));
             let kept = self.large.as_ref().and_then(|(index, _)| {

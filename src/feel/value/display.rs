@@ -36,7 +36,7 @@ impl Value {
 }
 
 fn write_quoted(f: &mut fmt::Formatter<'_>, text: &str) -> fmt::Result {
-    let mut literal = String::new();
+    let mut literal = String::with_capacity(text.len() + 2);
     quote(&mut literal, text);
     f.write_str(&literal)
 }
