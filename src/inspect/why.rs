@@ -49,14 +49,19 @@ pub struct Event {
 }
 
 /// All that is known of one tag.
-#[derive(Debug, Serialize, ToSchema)]
+#[derive(Debug, Default, Serialize, ToSchema)]
 pub struct TagAccount {
     #[schema(value_type = String)]
     pub tag: Text,
+    /// The oldest running instances that carry it.
     pub carriers: Vec<Carrier>,
+    /// Whether there are further ones.
+    pub more_carriers: bool,
     /// The newest finished instances that had it.
     pub finished: Vec<Carrier>,
+    /// The oldest buffered messages that seek it.
     pub buffered: Vec<MessageAccount>,
+    pub more_buffered: bool,
     pub lines: Vec<String>,
 }
 
@@ -99,11 +104,13 @@ impl TagAccount {
         if self.carriers.is_empty() {
             lines.push(format!("no running instance carries {tag:?}"));
         }
+        lines.extend(self.more_carriers.then(|| "more carry it: `correlay instances --tag` lists them".into()));
         lines.extend(self.finished.iter().flat_map(|each| each.lines("carried", tag)));
         if self.buffered.is_empty() {
             lines.push("no buffered message seeks it".into());
         }
         lines.extend(self.buffered.iter().flat_map(|account| account.lines.iter().cloned()));
+        lines.extend(self.more_buffered.then(|| "more seek it: `correlay buffer --tag` lists them".into()));
         lines
     }
 }
@@ -139,10 +146,14 @@ pub fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<M
 pub fn why_tag(state: &mut State, catalog: &Catalog, tag: &str) -> TagAccount {
     let tag = Text::from(tag);
     let carriers = carriers(state, &tag, Carrier::of);
+    let last = carriers.get(MOST_NAMED - 1);
+    let more_carriers = last.is_some_and(|last| !super::carriers(state, &tag, last.instance, 1).is_empty());
     let finished = former_carriers(state, &tag);
-    let numbers = buffered_with_tags(state, catalog, std::slice::from_ref(&tag), 0, MOST_NAMED);
-    let buffered: Vec<_> = numbers.into_iter().filter_map(|number| why_number(state, catalog, number)).collect();
-    let account = TagAccount { tag, carriers, finished, buffered, lines: Vec::new() };
+    let numbers = buffered_with_tags(state, catalog, std::slice::from_ref(&tag), 0, MOST_NAMED + 1);
+    let more_buffered = numbers.len() > MOST_NAMED;
+    let buffered: Vec<_> =
+        numbers.into_iter().take(MOST_NAMED).filter_map(|number| why_number(state, catalog, number)).collect();
+    let account = TagAccount { tag, carriers, more_carriers, finished, buffered, more_buffered, lines: Vec::new() };
     TagAccount { lines: account.tell(), ..account }
 }
 

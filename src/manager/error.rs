@@ -23,8 +23,10 @@ pub enum Error {
 
 impl Error {
     pub fn unknown_message(id: &str) -> Self {
+        let hint = id.parse::<u64>().map(|number| format!(". The message with that number is '#{number}'"));
         Self::NotFound(format!(
-            "no message {id:?} is known: it has not come, it still waits in the inbox, or the journal has let it go"
+            "no message {id:?} is known: it has not come, it still waits in the inbox, or the journal has let it go{}",
+            hint.unwrap_or_default()
         ))
     }
 

@@ -201,10 +201,11 @@ impl Manager {
 
     /// Who carries a tag and where they wait, and the buffered messages that seek it.
     pub fn why_tag(&self, tag: &str) -> Result<TagAccount> {
-        let mut all =
-            TagAccount { tag: tag.into(), carriers: vec![], finished: vec![], buffered: vec![], lines: vec![] };
+        let mut all = TagAccount { tag: tag.into(), ..TagAccount::default() };
         for part in self.look_at_all(|turn| inspect::why_tag(&mut turn.state, &turn.catalog, tag))? {
             all.carriers.extend(part.carriers);
+            all.more_carriers |= part.more_carriers;
+            all.more_buffered |= part.more_buffered;
             all.finished.extend(part.finished);
             all.buffered.extend(part.buffered);
         }

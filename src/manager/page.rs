@@ -44,6 +44,13 @@ pub struct Page<T> {
 #[serde(into = "String", try_from = "String")]
 pub struct Cursor(pub(super) Entry);
 
+impl Cursor {
+    /// In a list of instances or messages, the id at which it stands.
+    pub fn number(self) -> u64 {
+        self.0.0
+    }
+}
+
 impl fmt::Display for Cursor {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.0 {

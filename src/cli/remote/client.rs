@@ -125,7 +125,9 @@ impl Server {
             }
             match response.parse::<Item>().map(|failure| (failure.text("code"), failure.lines("error"))) {
                 Ok((code, _)) if code == "overloaded" && began.elapsed() < OVERLOAD_PATIENCE => {
-                    std::thread::sleep(Duration::from_millis(250));
+                    // The header counts whole seconds, so 1 mostly means less.
+                    let asked = response.header("retry-after").and_then(|it| it.parse().ok()).filter(|it| *it > 1);
+                    std::thread::sleep(asked.map_or(Duration::from_millis(250), Duration::from_secs));
                 }
                 Ok((code, error)) if code == "standby" => bail!(help = "name the owner with --server", "{error}"),
                 Ok((_, error)) if !error.is_empty() => bail!("{error}"),
@@ -198,7 +200,10 @@ impl Server {
         if self.json {
             show::json_lines(&[done])?;
         } else {
-            let refusals = done.refused.iter().map(|refused| format!("{noun} {}: {}", refused.id, refused.reason));
+            let refusals = done.refused.iter().map(|refused| match format!("{noun} {}", refused.id) {
+                subject if refused.reason.starts_with(&format!("{subject} ")) => refused.reason.clone(),
+                subject => format!("{subject}: {}", refused.reason),
+            });
             show::lines(refusals.chain([format!("{} {participle}", counted(done.changed))]))?;
         }
         if !done.refused.is_empty() {

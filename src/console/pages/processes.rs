@@ -25,7 +25,7 @@ pub fn summary(visit: &Visit) -> Result<Markup> {
             tr {
                 td.wide {
                     a href=(links::process(&process.id)) { (process.name.as_ref().unwrap_or(&process.id)) } " "
-                    span.dim { (process.id) " · version " (process.version) }
+                    span.dim { @if process.name.is_some() { (process.id) " " } "· version " (process.version) }
                 }
                 @for (_, number) in counts(&process) { td.right { (number) } }
             }

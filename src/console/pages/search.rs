@@ -39,7 +39,11 @@ pub fn show(visit: &Visit) -> Result<View> {
         }
         @if !messages.is_empty() { h2.part { "Messages with this id" } .card { (of_messages(visit, &messages)) } }
         @if tags.is_empty() && instance.is_none() && messages.is_empty() {
-            @let title = if next.is_some() { "Nothing is found so far" } else { "Nothing is known by that name" };
+            @let title = match (next, paging.after) {
+                (Some(_), _) => "Nothing in this stretch of the journal",
+                (None, Some(_)) => "Nothing in the rest of the journal",
+                (None, None) => "Nothing is known by that name",
+            };
             .card { (empty(title, html! {
                 "No instance or waiting message has such a tag or id. The message that starts it may not have come, "
                 "may have been " a href="/ui/messages?outcome=ignored" { "ignored" } ", or may be "
@@ -54,7 +58,8 @@ pub fn show(visit: &Visit) -> Result<View> {
         }
         @if let Some(next) = next {
             p.more {
-                "The journal is searched " (count(Manager::JOURNAL_STRETCH as u64)) " entries at a time. "
+                "The journal is searched " (count(Manager::JOURNAL_STRETCH as u64)) " entries at a time, "
+                "and the search has got back to #" (next.number()) ". "
                 a rel="next" href=(visit.asked.address(&[("journal", "yes"), ("after", &next.to_string())])) {
                     "Search older entries"
                 }

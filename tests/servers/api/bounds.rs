@@ -13,6 +13,7 @@ fn a_tag_that_many_share_is_paged_exactly(desk: Desk) {
     desk.post("/instances/5/cancel", json!({})).json(200);
     let ids = |tag: u32| column(&desk.walk(&format!("/instances?tag=Ticket+{tag}&limit=200")), "/id");
     assert_eq!(ids(1), Value::from_iter((1..2400).step_by(2).filter(|id| *id != 5).map(|id| id.to_string())));
+    desk.says("why --tag 'Ticket 1'", "more carry it");
     assert_eq!(ids(2), Value::from_iter((2401..=3500).map(|id| id.to_string())));
 }
 

@@ -15,6 +15,7 @@ fn messages_are_published_explained_and_retried(desk: Desk) {
     desk.says("why m", "Filter 3 in instance 1");
     desk.says("why --tag 'Ticket 1'", "instance 1 of ticket carries");
     desk.says(r#"why --dry-run Close --payload '{"n": 1, "by": "owner"}'"#, "would be delivered");
+    desk.refuses("why 2", "'#2'");
     desk.says("why '#2' --json", r#""id":"m""#);
     desk.says("buffer", "12345678901234567890.5");
     desk.says("buffer --json --tag 'Ticket 1'", "12345678901234567890.5");
@@ -58,6 +59,7 @@ fn instances_are_shown_and_changed(desk: Desk) {
     desk.refuses("cancel", "required");
     desk.says("cancel --state suspended --dry-run", "1 instance would be cancelled");
     desk.says("cancel 3", "1 instance cancelled");
+    assert!(desk.try_command("cancel 3").1.starts_with("instance 3 is terminated"));
 
     let folder = Scratch::default();
     let model = format!(r#"<?xml version="1.0" encoding="UTF-16"?>{}"#, TICKET.replace("await_close", "await_end"));
