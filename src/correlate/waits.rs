@@ -74,7 +74,15 @@ pub fn scope<'a>(instance: &'a Instance, wait: &'a Wait, message: &'a Message) -
 /// Filter 3, with its evidence.
 pub fn check(listener: &Listener, instance: &Instance, wait: &Wait, message: &Message, env: Env) -> Option<Check> {
     let scope = scope(instance, wait, message);
-    listener.data_filter().map(|filter| Check::run(filter, &scope, env))
+    let filter = listener.data_filter()?;
+    let mut check = Check::run(filter, &scope, env);
+    if !check.passed() {
+        let mut names = filter.reads().iter().map(|path| &path[0]);
+        if let Some(name) = names.find(|name| message.payload.field(name).is_some() && scope.get(name).is_none()) {
+            check.because = Some(format!("the instance has no variable `{name}`; for the field, write `payload.{name}`"));
+        }
+    }
+    Some(check)
 }
 
 impl Verdict {

@@ -162,6 +162,9 @@ pub(super) fn decode<'a>(bytes: &'a [u8], charset: Option<&str>) -> Answer<Cow<'
     let declared = charset.and_then(|label| encoding_rs::Encoding::for_label(label.as_bytes()));
     match declared.unwrap_or(UTF_8).decode(bytes) {
         (text, _, false) => Ok(text),
-        (_, encoding, true) => Err(Failure::invalid(format!("the body is not {} text", encoding.name()))),
+        (_, encoding, true) => Err(Failure::invalid(format!(
+            "the body is not {} text: name its encoding, as in `Content-Type: application/json; charset=iso-8859-1`",
+            encoding.name()
+        ))),
     }
 }

@@ -3,6 +3,7 @@
 use super::narrate::MOST_NAMED;
 use crate::{
     correlate::{Evidence, sequels},
+    message::Outcome,
     state::State,
     store::JournalEntry,
 };
@@ -43,6 +44,6 @@ pub fn seek(state: &mut State, id: &str, mut from: u64, budget: &mut usize) -> (
 fn ends_a_story(state: &mut State, entry: &JournalEntry) -> Option<u64> {
     let Evidence { of, expires, .. } = evidence_of(entry);
     let message = of.unwrap_or(entry.number);
-    let was_buffered = of.is_some() || expires.is_some();
-    (!was_buffered || sequels::of(state, message, entry.number).is_empty()).then_some(message)
+    let may_go_on = of.is_some() || expires.is_some() || entry.outcome == Outcome::Dead;
+    (!may_go_on || sequels::of(state, message, entry.number).is_empty()).then_some(message)
 }

@@ -62,6 +62,8 @@ pub struct TagAccount {
     /// The oldest buffered messages that seek it.
     pub buffered: Vec<MessageAccount>,
     pub more_buffered: bool,
+    /// The newest dead messages that name it.
+    pub dead: Vec<MessageAccount>,
     pub lines: Vec<String>,
 }
 
@@ -111,6 +113,7 @@ impl TagAccount {
         }
         lines.extend(self.buffered.iter().flat_map(|account| account.lines.iter().cloned()));
         lines.extend(self.more_buffered.then(|| "more seek it: `correlay buffer --tag` lists them".into()));
+        lines.extend(self.dead.iter().flat_map(|account| account.lines.iter().cloned()));
         lines
     }
 }
@@ -128,7 +131,8 @@ pub fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<M
     let first = journal_entry(state, number);
     let has_moved_on = match first.as_ref().map(|first| (first.outcome, evidence_of(first))) {
         Some((_, Evidence { of: Some(original), .. })) => return why_number(state, catalog, original),
-        // Only a message that was buffered has later entries.
+        // Only a message that was buffered, or that was dead and retried, has later entries.
+        Some((Outcome::Dead, _)) => Dead::load(state, number).is_none(),
         Some((outcome, evidence)) => {
             evidence.expires.is_some() && Buffered::load(state, number).is_none_or(|held| held.outcome != outcome)
         }
@@ -142,7 +146,7 @@ pub fn why_number(state: &mut State, catalog: &Catalog, number: u64) -> Option<M
     account(state, catalog, number, entries)
 }
 
-/// Who carries a tag and where they wait, and the buffered messages that seek it.
+/// Who carries a tag and where they wait, and the buffered and dead messages that seek it.
 pub fn why_tag(state: &mut State, catalog: &Catalog, tag: &str) -> TagAccount {
     let tag = Text::from(tag);
     let carriers = carriers(state, &tag, Carrier::of);
@@ -153,7 +157,9 @@ pub fn why_tag(state: &mut State, catalog: &Catalog, tag: &str) -> TagAccount {
     let more_buffered = numbers.len() > MOST_NAMED;
     let buffered: Vec<_> =
         numbers.into_iter().take(MOST_NAMED).filter_map(|number| why_number(state, catalog, number)).collect();
-    let account = TagAccount { tag, carriers, more_carriers, finished, buffered, more_buffered, lines: Vec::new() };
+    let dead = super::dead_with_tags(state, catalog, std::slice::from_ref(&tag)).concat();
+    let dead = dead.into_iter().filter_map(|number| why_number(state, catalog, number)).collect();
+    let account = TagAccount { tag, carriers, more_carriers, finished, buffered, more_buffered, dead, lines: Vec::new() };
     TagAccount { lines: account.tell(), ..account }
 }
 

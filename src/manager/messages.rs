@@ -208,6 +208,7 @@ impl Manager {
             all.more_buffered |= part.more_buffered;
             all.finished.extend(part.finished);
             all.buffered.extend(part.buffered);
+            all.dead.extend(part.dead);
         }
         Ok(TagAccount { lines: all.tell(), ..all })
     }

@@ -119,6 +119,7 @@ fn known_variables(process: &Process) -> BTreeSet<&str> {
         );
         known.extend(element.multi_instance.iter().filter_map(|each| each.element.as_deref()));
         known.extend(element.message_event().filter(|event| event.merges_payload).into_iter().flat_map(payload_fields));
+        known.extend(element.message_event().and_then(|event| event.name.as_constant()?.as_str()));
         match &element.kind {
             Kind::Script { expression, result } => known.extend(names(expression).chain(result.as_deref())),
             Kind::SubProcess { body, .. } => known.extend(body.data_objects.iter().map(|object| object.name.as_str())),
@@ -140,7 +141,13 @@ fn payload_field_as_variable(event: &MessageEvent, variables: &BTreeSet<&str>) -
             filter.reads().iter().any(|path| path.len() > 1 && path[0] == "payload" && path[1] == *name);
         !variables.contains(name) && !is_read_from_payload && payload_fields(event).any(|field| field == *name)
     };
-    let name = compared_with_itself.or_else(|| names(filter).find(is_field))?;
+    // A filter that never looks at the message, and holds a variable against an unknown name, means a field by that.
+    let is_blind = names(filter).all(|name| !["payload", "envelope"].contains(&name));
+    let stranger = || {
+        let has_variable = names(filter).any(|name| variables.contains(name));
+        names(filter).find(|name| is_blind && has_variable && !variables.contains(name))
+    };
+    let name = compared_with_itself.or_else(|| names(filter).find(is_field)).or_else(stranger)?;
     let message = format!("in a dataFilter `{name}` is a variable of the instance, never a field of the payload");
     Some((message, format!("for the field, write `payload.{name}`")))
 }

@@ -47,6 +47,9 @@ fn malformed(file: &Arc<SourceFile>, error: &Error) -> Problem {
             let uri = if prefix == "zeebe" { ZEEBE } else { CORRELAY };
             at(line_start + column, broken).with_help(format!("add xmlns:{prefix}=\"{uri}\" to `definitions`"))
         }
+        Error::UnexpectedCloseTag(open, ..) => {
+            at(line_start + column, broken).with_help(format!("close the `{open}` before this, or mend this end tag"))
+        }
         _ if text[line_start + column..].starts_with(['<', '&']) => {
             at(line_start + column, broken).with_help("within a value, write `<` as `&lt;` and `&` as `&amp;`")
         }

@@ -2,10 +2,10 @@
 
 use super::{Command, Reply, Target, Turn, agenda::Chain};
 use crate::{
-    correlate::{Channel, dead::Dead, marks::Subject, tags},
+    correlate::{Channel, Evidence, dead::Dead, marks::Subject, tags},
     engine::{self, Cause, InstanceId, Refusal},
     feel::{Json, Text},
-    message::{Answer, Content, JobRef, Message, Reason, Rejection},
+    message::{Outcome, Answer, Content, JobRef, Message, Reason, Rejection},
 };
 use compact_str::ToCompactString;
 use std::sync::Arc;
@@ -135,15 +135,24 @@ impl Turn<'_> {
             ));
         }
         dead.unlist(&mut self.state);
+        let note = |turn: &mut Self, detail| {
+            let evidence = Evidence { reason: Some(rejection.reason), detail: Some(detail), ..Evidence::default() };
+            turn.journal_more(*number, message, Outcome::Dead, false, evidence);
+        };
         if rejection.reason != Reason::Unroutable {
             // If it got past the filters here, any other partition with a use for it has had it already.
             let was_spread = matches!(rejection.reason, Reason::Expired | Reason::AlreadyRunning | Reason::BufferFull);
             let (seat, screening) = (self.state.totals.seat, self.screen(Channel::Message, message));
-            let is_for_here =
-                self.catalog.placement.route(&self.catalog.directory, &screening, seat).contains(&seat.index);
+            let route = self.catalog.placement.route(&self.catalog.directory, &screening, seat);
+            let is_for_here = route.contains(&seat.index);
+            // The note takes the next number, and the message the one after.
+            let next = seat.id_after(seat.id_after(self.state.totals.messages));
+            let place = if is_for_here || route.is_empty() { format!("as #{next}") } else { "in another partition".into() };
+            note(self, format!("it was retried {place}"));
             let take = if was_spread && is_for_here { Self::receive } else { Self::route };
             return take(self, message, false, Some(screening));
         }
+        note(self, "it was published again".into());
         self.publish(
             message.traceparent.clone(),
             Content::Thrown { name: message.name.clone(), payload: message.payload.clone(), taken: false },

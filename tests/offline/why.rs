@@ -3,7 +3,7 @@
 use crate::support::{Driver, model};
 use correlay::{
     inspect::{seek, why_dry_run, why_message, why_tag},
-    partition::Settings,
+    partition::{Command, Input, Reply, Settings},
     scenario::message_step,
 };
 use serde_json::{Value, json};
@@ -151,4 +151,23 @@ fn a_search_by_id_keeps_to_its_budget_and_finds_each_message_once() {
         from = next;
     }
     assert_eq!(found, [307, 3]);
+}
+
+#[test]
+fn a_tag_leads_to_its_dead_messages_and_a_retried_one_to_its_new_number() {
+    let mut driver = shop(Settings::default());
+    driver.advance(2 * 3_600_000);
+    let account = driver.look(|turn| why_tag(&mut turn.state, &turn.catalog, "Order 7"));
+    assert_says(&account.lines.join("\n"), &[r#"Payment "short" (#3) is dead (expired)"#]);
+
+    let retried = driver.feed(&[Input::Command(Command::RetryDead(3))]);
+    let [Reply::Message(record)] = &retried[..] else { panic!("{retried:?}") };
+    assert_says(&why(&mut driver, "#3"), &[&format!("it was retried as #{}", record.number)]);
+}
+
+#[test]
+fn a_field_that_filter_3_takes_for_a_variable_is_named() {
+    let mut driver = Driver::new(&model(&ORDER.replace("payload.amount", "amount")), Settings::default());
+    driver.send([json!({"message": "Placed", "payload": {"id": 7, "total": 100}}), payment("p", "settled", 100)]);
+    assert_says(&why(&mut driver, "p"), &["for the field, write `payload.amount`"]);
 }

@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 /// Instances by id, by filter, or all of them.
 #[derive(clap::Args)]
 pub struct Plain {
-    /// Ids of instances.
+    /// Ids of instances; or else give a filter, such as --tag, or --all.
     #[arg(value_name = "INSTANCE", required_unless_present_any = ["filter", "all"], conflicts_with_all = ["filter", "all"])]
     ids: Vec<u64>,
     #[command(flatten)]

@@ -12,6 +12,8 @@ use std::{
 
 /// The most characters of JSON in a cell of a list.
 const CELL: usize = 80;
+/// The most of any other text, such as a reason.
+const TEXT_CELL: usize = 500;
 
 /// Whoever read our output has had enough, as `head` does.
 #[derive(Debug, thiserror::Error, miette::Diagnostic)]
@@ -45,12 +47,12 @@ impl Item {
 
     pub fn row(&self, columns: &[&str]) -> Vec<String> {
         let cell = |name: &&str| match self.text(name) {
-            text if text.starts_with(['{', '[']) && text.chars().nth(CELL).is_some() => {
-                text.chars().take(CELL - 1).chain(['…']).collect()
-            }
             // A flag shows where it is set, and its column only if it is anywhere.
             text if text == "false" && ["thrown", "overdue"].contains(name) => String::new(),
-            text => text,
+            text => {
+                let most = if text.starts_with(['{', '[']) { CELL } else { TEXT_CELL };
+                if text.chars().nth(most).is_some() { text.chars().take(most - 1).chain(['…']).collect() } else { text }
+            }
         };
         columns.iter().map(cell).collect()
     }

@@ -13,7 +13,7 @@ pub struct Args {
     /// A message's id, or its number, as in '#12'.
     #[arg(value_name = "MESSAGE-ID", conflicts_with = "fields")]
     message: Option<String>,
-    /// Tells who carries this tag, where they wait, and which buffered messages seek it.
+    /// Tells who carries this tag, where they wait, and which buffered and dead messages seek it.
     #[arg(long, conflicts_with = "fields")]
     tag: Option<String>,
     /// Tries a message with this name, and sends nothing.

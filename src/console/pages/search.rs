@@ -30,10 +30,14 @@ pub fn show(visit: &Visit) -> Result<View> {
         ([], None, [message]) if next.is_none() => return Ok(View::Redirect(links::message(message.number))),
         _ => {}
     }
+    let is_shown = |id: &str| {
+        let mut shown = tags.iter().take(MOST_EXPLAINED).flat_map(|(_, it)| it.instances.iter().take(MOST_EXPLAINED));
+        shown.any(|shown| shown.to_string() == id)
+    };
     let content = html! {
         (heading(html! { "Results for “" bdi { (text) } "”" }, "", html! {}))
         @for (tag, related) in tags.iter().take(MOST_EXPLAINED) { (of_tag(visit, tag, related)?) }
-        @if let Some(instance) = &instance {
+        @if let Some(instance) = instance.as_ref().filter(|it| !is_shown(&it.record.id)) {
             h2.part { "The instance with this id" }
             (of_instance(visit, instance, html! {})?)
         }

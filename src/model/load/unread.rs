@@ -88,6 +88,7 @@ impl<'a> Reader<'a> {
             Some(ZEEBE) if !name.starts_with("modelerTemplate") => {
                 (format!("`{written}` is not supported"), "remove it".into())
             }
+            Some(namespace) if namespace != ZEEBE && is_meant_for_zeebe(namespace, written) => near_zeebe(written),
             Some(namespace) if instructs_other_engine(namespace, name) => other_engine(written),
             Some(_) => return,
         };
@@ -103,11 +104,20 @@ impl<'a> Reader<'a> {
             ZEEBE if name.ends_with("Listeners") && node.first_element_child().is_none() => return,
             BPMN | ZEEBE | "" => (format!("`{written}` is not supported here"), way_out(name).into()),
             CORRELAY => (format!("`{written}` is not an element"), "write it as an attribute".into()),
+            namespace if is_meant_for_zeebe(namespace, written) => near_zeebe(written),
             namespace if instructs_other_engine(namespace, name) => other_engine(written),
             _ => return,
         };
         self.refuse(node, message, help);
     }
+}
+
+fn is_meant_for_zeebe(namespace: &str, written: &str) -> bool {
+    written.starts_with("zeebe:") || namespace.to_lowercase().contains("zeebe")
+}
+
+fn near_zeebe(written: &str) -> (String, String) {
+    (format!("`{written}` is not in the namespace of Camunda 8"), format!("declare xmlns:zeebe=\"{ZEEBE}\""))
 }
 
 fn instructs_other_engine(namespace: &str, name: &str) -> bool {

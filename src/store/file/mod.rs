@@ -223,6 +223,11 @@ fn sync_name(file: &Path) -> io::Result<()> {
 fn fault(path: &Path, error: Error) -> Fault {
     use io::ErrorKind::*;
     let path = path.display();
+    let damaged = |cause: &dyn fmt::Display| {
+        Fault::Unusable(format!(
+            "{path} is damaged, or not a correlay store: {cause}. Restore it from a backup, or give --data another folder"
+        ))
+    };
     match &error {
         Error::DatabaseAlreadyOpen => Fault::Unusable(format!(
             "another process has {path} open: stop it, or give this one another --data folder. \
@@ -234,12 +239,12 @@ fn fault(path: &Path, error: Error) -> Fault {
                 Fault::Unusable(format!("cannot keep state in {path}: {cause}. Give --data a folder that we may write"))
             }
             InvalidData | UnexpectedEof => {
-                Fault::Unusable(format!("{path} is damaged, or not a correlay store: {cause}"))
+                damaged(cause)
             }
             _ => Fault::Unreachable(format!("{path}: {cause}")),
         },
         Error::PreviousIo => Fault::Unreachable(format!("{path}: {error}")),
-        _ => Fault::Unusable(format!("{path} is damaged, or not a correlay store: {error}")),
+        _ => damaged(&error),
     }
 }
 

@@ -23,6 +23,7 @@ const REFUSED: &str = r#"
 <serviceTask id="t"><extensionElements><zeebe:taskDefinition retries="many"/></extensionElements></serviceTask> => not a count
 <task id="t"><extensionElements><zeebe:taskDefinition type="x"/></extensionElements></task> => not supported here
 <exclusiveGateway id="t"><extensionElements><zeebe:ioMapping/></extensionElements></exclusiveGateway> => not supported here
+<serviceTask id="t"><extensionElements><z:taskDefinition xmlns:z="http://camunda.org/schema/zeebe/1" type="x"/></extensionElements></serviceTask> => declare xmlns:zeebe
 <task id="t"><standardLoopCharacteristics/></task> => draw the loop
 <task id="t"><multiInstanceLoopCharacteristics/></task> => no collection
 <servicetask id="t"/> => `servicetask` is not supported

@@ -21,6 +21,7 @@ fn likely_mistakes_in_filters_are_named() {
             r#"has "order" where the instances' tags have "Order ""#,
         ),
         ("", r#"c:payloadFilter="amount > 0" c:dataFilter="amount >= total""#, "write `payload.amount`"),
+        (r#"c:tags="order.id""#, r#"c:dataFilter="amount >= order.total""#, "write `payload.amount`"),
         ("", r#"c:dataFilter="id = id""#, "write `payload.id`"),
         ("", r#"c:payloadFilter='"status = 1"'"#, "nothing passes"),
         ("", r#"c:payloadFilter="M.status = 1""#, "write `status`"),

@@ -46,6 +46,19 @@ fn a_full_redis_stops_intake_until_there_is_room() {
 }
 
 #[test]
+fn a_caller_whose_commit_waits_for_room_is_told_so() {
+    let redis = Redis::start();
+    let mut worker = crate::support::Worker::serve([MODEL, "--redis", &redis.url()]);
+    let publish = ["publish", "Open", "--id", "1", "--payload", r#"{"k": 1}"#, "--server", &worker.url("")];
+    let publish = || crate::support::correlay().args(publish).output().unwrap();
+    redis.call::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
+    assert!(String::from_utf8_lossy(&publish().stderr).contains("store full"));
+    redis.call::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
+    worker.await_log("the store works again");
+    assert!(String::from_utf8_lossy(&publish().stdout).contains("duplicate"));
+}
+
+#[test]
 fn a_payment_that_queued_through_an_outage_beats_its_deadline() {
     let system = System::shared();
     let mut worker = system.serve([MODEL]);
