@@ -34,8 +34,19 @@ pub struct Verdict {
 
 impl Screening {
     pub fn of(directory: &Directory, channel: Channel, message: &Message, env: Env) -> Self {
+        Self::among(directory, channel, message, env, |_| true)
+    }
+
+    pub fn among(
+        directory: &Directory,
+        channel: Channel,
+        message: &Message,
+        env: Env,
+        mut may_listen: impl FnMut(&Listener) -> bool,
+    ) -> Self {
         let (selected, ruled_out) = directory.select(channel, message, env);
-        let verdicts = selected.iter().map(|position| directory.get(*position)).filter_map(|listener| {
+        let listeners = selected.iter().map(|position| directory.get(*position));
+        let verdicts = listeners.filter(|listener| may_listen(listener)).filter_map(|listener| {
             let verdict = Verdict::of(listener, message, env);
             // An event with a computed name cannot be said to listen for a message that it has no use for.
             (listener.name.is_some() || verdict.is_open()).then_some(verdict)

@@ -4,7 +4,7 @@ use super::{Directory, Listener, Screening, Verdict, waits};
 use crate::{
     engine::{self, InstanceId},
     message::Message,
-    state::{Pile, State},
+    state::{Pile, State, TURN_BYTES},
     store::{Entry, Index},
 };
 use serde::{Deserialize, Serialize};
@@ -50,12 +50,12 @@ impl Search {
         receivers: &mut Pile,
         most: usize,
     ) -> usize {
-        let mut tried = 0;
+        let (mut tried, most_bytes) = (0, state.instance_bytes() + TURN_BYTES);
         while let Some(verdict) = screening.verdicts.get_mut(self.verdict) {
             let listener = directory.get(verdict.listener);
             if listener.starts || self.address == verdict.addresses.len() {
                 (self.verdict, self.address) = (self.verdict + 1, 0);
-            } else if tried >= most {
+            } else if tried >= most || state.instance_bytes() > most_bytes {
                 return tried;
             } else {
                 tried += self.try_stretch(state, listener, message, verdict, receivers, most - tried);
@@ -80,13 +80,19 @@ impl Search {
         let instance_of = |entry: &Entry| if by_instance { entry.0 } else { entry.1 };
         // The first candidate mostly settles it where only the oldest receives.
         let limit = if listener.plan.oldest_only() && self.after.is_none() { 1 } else { most.min(512) };
-        let candidates = state.store.entries(&index, self.after, limit);
+        let mut candidates = state.store.entries(&index, self.after, limit);
         if candidates.len() > 1 {
             state.preload_instances(candidates.iter().map(instance_of));
         }
         let tag = verdict.tags().get(self.address).cloned();
         let mut is_over = candidates.len() < limit;
-        'candidates: for candidate in &candidates {
+        let most_bytes = state.instance_bytes() + TURN_BYTES;
+        'candidates: for (place, candidate) in candidates.iter().enumerate() {
+            if state.instance_bytes() > most_bytes {
+                candidates.truncate(place);
+                is_over = false;
+                break;
+            }
             let Some(instance) = state.instance(instance_of(candidate)) else { continue };
             if instance.state != engine::State::Active || instance.version.position != listener.version.position {
                 continue;

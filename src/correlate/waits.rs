@@ -8,6 +8,7 @@ use crate::{
     state::{State, names},
     store::Entry,
 };
+use foldhash::HashSet;
 
 /// The waits that may accept other messages since these variables, each with its scope, were written.
 pub fn affected_by(directory: &Directory, instance: &Instance, written: &[(u64, Text)], out: &mut Vec<u64>) {
@@ -32,9 +33,11 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
     let addresses = listener.wait_addresses(instance, wait, state.env());
     let filed: Filed = addresses.into_iter().map(|address| listener.own(address)).collect();
     if filed != wait.filed {
-        unfile(state, instance.id, id, &wait.filed);
-        for address in &filed {
-            state.store.add(names::waits(*address), Entry(id, instance.id, 0));
+        for (addresses, others, present) in [(&wait.filed, &filed, false), (&filed, &wait.filed, true)] {
+            let others: HashSet<_> = others.iter().collect();
+            for address in addresses.iter().filter(|address| !others.contains(address)) {
+                state.store.set_entry(names::waits(*address), Entry(id, instance.id, 0), present);
+            }
         }
         if let Some(wait) = instance.wait_mut(id) {
             wait.filed = filed;
@@ -79,7 +82,8 @@ pub fn check(listener: &Listener, instance: &Instance, wait: &Wait, message: &Me
     if !check.passed() {
         let mut names = filter.reads().iter().map(|path| &path[0]);
         if let Some(name) = names.find(|name| message.payload.field(name).is_some() && scope.get(name).is_none()) {
-            check.because = Some(format!("the instance has no variable `{name}`; for the field, write `payload.{name}`"));
+            check.because =
+                Some(format!("the instance has no variable `{name}`; for the field, write `payload.{name}`"));
         }
     }
     Some(check)

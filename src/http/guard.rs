@@ -79,7 +79,9 @@ impl Guard {
         };
         let why = match request.headers().contains_key(header::AUTHORIZATION) {
             true => "that is not this server's token; commands take it from CORRELAY_TOKEN",
-            false => "this server needs its token, as `Authorization: Bearer TOKEN`; commands take it from CORRELAY_TOKEN",
+            false => {
+                "this server needs its token, as `Authorization: Bearer TOKEN`; commands take it from CORRELAY_TOKEN"
+            }
         };
         let refusal = || Failure::new(status, "unauthorized", format!("{why}{more}")).into_response();
         session::way_to_sign_in(&request).map_or_else(refusal, IntoResponse::into_response)

@@ -159,7 +159,8 @@ pub fn why_tag(state: &mut State, catalog: &Catalog, tag: &str) -> TagAccount {
         numbers.into_iter().take(MOST_NAMED).filter_map(|number| why_number(state, catalog, number)).collect();
     let dead = super::dead_with_tags(state, catalog, std::slice::from_ref(&tag)).concat();
     let dead = dead.into_iter().filter_map(|number| why_number(state, catalog, number)).collect();
-    let account = TagAccount { tag, carriers, more_carriers, finished, buffered, more_buffered, dead, lines: Vec::new() };
+    let account =
+        TagAccount { tag, carriers, more_carriers, finished, buffered, more_buffered, dead, lines: Vec::new() };
     TagAccount { lines: account.tell(), ..account }
 }
 

@@ -9,6 +9,7 @@ use crate::{
         tags,
     },
     engine::{self, Cause, Command, InstanceId},
+    feel::Env,
     message::{Content, Message, Outcome, Reason, Rejection},
     state::names,
 };
@@ -110,6 +111,14 @@ impl Turn<'_> {
         Screening::of(&self.catalog.directory, channel, message, self.state.env())
     }
 
+    /// As [`Self::screen`], but spares the filters of old versions that have no instance. Whether they have one in
+    /// another partition is not known here.
+    pub(super) fn screen_live(&mut self, channel: Channel, message: &Message, env: Env) -> Screening {
+        let state = &mut self.state;
+        let may_listen = |listener: &Listener| !state.totals.seat.is_alone() || state.is_live(&listener.version);
+        Screening::among(&self.catalog.directory, channel, message, env, may_listen)
+    }
+
     pub(super) fn begin_thrown(&mut self, Thrown { message, channel, generation }: Thrown) {
         self.agenda.chain.generation = generation;
         let screening = (!self.state.totals.seat.is_alone()).then(|| self.screen(channel, &message));
@@ -126,8 +135,8 @@ impl Turn<'_> {
     pub(super) fn begin(&mut self, message: Arc<Message>, origin: Origin, screening: Option<Screening>) -> u64 {
         let number = self.next_number();
         let channel = if let Origin::Thrown(channel) = origin { channel } else { Channel::Message };
+        let mut screening = screening.unwrap_or_else(|| self.screen_live(channel, &message, self.state.env()));
         let directory = &self.catalog.directory;
-        let mut screening = screening.unwrap_or_else(|| self.screen(channel, &message));
         let is_shared = self.catalog.placement.keep_local(directory, &mut screening, self.state.totals.seat);
         screening.keep_live(&mut self.state, directory);
         let arrival = Arrival {

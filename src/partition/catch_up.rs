@@ -46,7 +46,9 @@ impl Turn<'_> {
         self.agenda.stirred.push(Entry(id, buffered.number + 1, wait));
         while let Some(Entry(_, _, other)) = self.next_stirred(id).filter(|next| next.1 == buffered.number) {
             self.agenda.stirred.pop(&mut self.state.store, &names::AGENDA_STIRRED);
-            self.agenda.stirred.push(Entry(id, buffered.number + 1, other));
+            if instance.wait(other).is_some() {
+                self.agenda.stirred.push(Entry(id, buffered.number + 1, other));
+            }
             let accepted = instance.wait(other).filter(|_| other != wait).and_then(|other| {
                 let listener = catalog.directory.at(&instance.version, other.element)?;
                 Verdict::of_wait(listener, &instance, other, &buffered.message, self.state.env())

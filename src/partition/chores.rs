@@ -57,12 +57,20 @@ impl Turn<'_> {
     pub fn expire(&mut self) {
         let horizon = self.state.totals.horizon;
         let is_due = |entry: &Entry| entry.0 as Millis <= horizon;
-        while self.most_expiries > 0 && self.state.store.first(&names::EXPIRY).as_ref().is_some_and(is_due) {
+        while self.most_expiries > 0
+            && !self.is_heavy()
+            && self.state.store.first(&names::EXPIRY).as_ref().is_some_and(is_due)
+        {
             let mut due = self.state.store.entries(&names::EXPIRY, None, self.most_expiries.min(1024));
             due.retain(is_due);
             self.most_expiries -= due.len();
             self.state.store.preload(due.iter().map(|entry| names::buffered(entry.1)));
-            let due: Vec<Buffered> = due.iter().filter_map(|entry| Buffered::load(&mut self.state, entry.1)).collect();
+            let load = |entry: &Entry| {
+                let buffered = (!self.is_heavy()).then(|| Buffered::load(&mut self.state, entry.1))??;
+                self.payload_bytes += buffered.message.body().len();
+                Some(buffered)
+            };
+            let due: Vec<Buffered> = due.iter().filter_map(load).collect();
             if due.is_empty() {
                 return;
             }

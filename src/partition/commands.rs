@@ -5,7 +5,7 @@ use crate::{
     correlate::{Channel, Evidence, dead::Dead, marks::Subject, tags},
     engine::{self, Cause, InstanceId, Refusal},
     feel::{Json, Text},
-    message::{Outcome, Answer, Content, JobRef, Message, Reason, Rejection},
+    message::{Answer, Content, JobRef, Message, Outcome, Reason, Rejection},
 };
 use compact_str::ToCompactString;
 use std::sync::Arc;
@@ -147,7 +147,8 @@ impl Turn<'_> {
             let is_for_here = route.contains(&seat.index);
             // The note takes the next number, and the message the one after.
             let next = seat.id_after(seat.id_after(self.state.totals.messages));
-            let place = if is_for_here || route.is_empty() { format!("as #{next}") } else { "in another partition".into() };
+            let place =
+                if is_for_here || route.is_empty() { format!("as #{next}") } else { "in another partition".into() };
             note(self, format!("it was retried {place}"));
             let take = if was_spread && is_for_here { Self::receive } else { Self::route };
             return take(self, message, false, Some(screening));

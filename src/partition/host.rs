@@ -17,6 +17,9 @@ impl Turn<'_> {
     pub(super) fn run(&mut self, cause: Cause, command: Command) -> Result<(), Refusal> {
         let catalog = self.catalog.clone();
         self.cause = cause.clone();
+        if let Command::Start { message, .. } | Command::Deliver { message, .. } = &command {
+            self.payload_bytes += message.payload.as_str().len();
+        }
         let result = engine::apply(self, &catalog.rules, &cause, command);
         self.settle_touched(&catalog.directory);
         result

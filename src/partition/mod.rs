@@ -46,10 +46,10 @@ use std::sync::Arc;
 const REHEARSALS: usize = 4;
 /// The small round trips that a batch makes before it turns into a rehearsal: enough for its own bookkeeping.
 const PATIENCE: Patience = Patience::Trips(8);
-/// Batches are cut so that they write about this much, since instances may be large.
-const COMMIT_BYTES: usize = 32 << 20;
-/// The most inputs in the first batch, before the size of instances is known.
-const FIRST_STRIDE: usize = 256;
+/// How many entries are read ahead of an index whose waits all receive.
+const HEAD: usize = 256;
+/// The fewest inputs that a batch looks at.
+const LEAST_STRIDE: usize = 16;
 
 /// A partition as its one writer holds it. Only the catalog and a bounded cache are in memory.
 pub struct Partition {
@@ -57,7 +57,7 @@ pub struct Partition {
     catalog: Arc<Catalog>,
     settings: Settings,
     outlook: Outlook,
-    /// The most inputs and steps that the next batch takes.
+    /// The most inputs that the next batch looks at. Those that it does not get to are screened and read in vain.
     stride: usize,
 }
 
@@ -99,7 +99,7 @@ impl Partition {
         let outlook = turn.outlook();
         turn.state.store.check()?;
         drop(turn);
-        Ok(Self { cache, catalog, settings, outlook, stride: FIRST_STRIDE })
+        Ok(Self { cache, catalog, settings, outlook, stride: usize::MAX })
     }
 
     /// Applies inputs from the front of `inputs`, in order, each as if alone.
@@ -118,11 +118,11 @@ impl Partition {
             let patience = if rehearsals < REHEARSALS { PATIENCE } else { Patience::Endless };
             let store = Transaction::new(&mut self.cache, reader, patience);
             let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
-            turn.allow(self.settings.slice.min(self.stride), inputs.len());
+            turn.allow(self.settings.slice, inputs.len());
             turn.state.expect_instances(expected.iter().copied());
             let mut replies = Vec::with_capacity(inputs.len());
             for (input, screening) in inputs.iter().zip(&mut screenings) {
-                if !turn.work() {
+                if !turn.work() || turn.is_heavy() {
                     break;
                 }
                 replies.push(turn.take_screened(input, screening.take()));
@@ -133,11 +133,12 @@ impl Partition {
                 rehearsals += 1;
                 continue;
             }
-            let (catalog, steps) = (turn.catalog.clone(), turn.steps);
+            let catalog = turn.catalog.clone();
             let (batch, outlook) = turn.finish(replies)?;
-            let written: usize =
-                batch.writes.records.iter().flat_map(|(_, value)| value).map(|value| value.len()).sum();
-            self.stride = (COMMIT_BYTES.saturating_mul(steps.max(batch.consumed).max(1)) / written.max(1)).max(1);
+            self.stride = match batch.consumed < inputs.len() {
+                true => LEAST_STRIDE.max(2 * batch.consumed),
+                false => self.stride.saturating_mul(8),
+            };
             (self.catalog, self.outlook) = (catalog, outlook);
             self.cache.shrink_to(self.settings.cache_bytes);
             return Ok(batch);
@@ -194,6 +195,8 @@ impl Partition {
         inputs: &[Input],
     ) -> Result<(Vec<Option<Screening>>, Vec<InstanceId>), Fault> {
         let (Catalog { directory, placement, .. }, seat) = (&*self.catalog, self.outlook.seat);
+        let store = Transaction::new(&mut self.cache, reader, Patience::Endless);
+        let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
         let mut keys = Vec::with_capacity(inputs.len());
         let mut heads = IndexMap::<Index, usize, foldhash::fast::RandomState>::default();
         let mut ours = Vec::new();
@@ -222,27 +225,24 @@ impl Partition {
                 Input::Due { .. } | Input::Command(_) => return None,
             };
             let env = Env { now, seed: (now as u64) << 16 | place as u64 };
-            let screening = Screening::of(directory, Channel::Message, message, env);
+            let screening = turn.screen_live(Channel::Message, message, env);
             let route = if seat.is_alone() { Route::new() } else { placement.route(directory, &screening, seat) };
             if route.is_empty() || route.contains(&seat.index) {
                 ours.extend(self.outlook.has_buffer.then(|| (place, message.clone())));
                 keys.extend(Subject::of(message).map(|subject| subject.key()));
                 for (index, head_only) in screening.indexes(directory) {
                     let wanted = heads.entry(index).or_default();
-                    *wanted = if head_only { *wanted + 1 } else { (*wanted).max(FIRST_STRIDE) };
+                    *wanted = if head_only { *wanted + 1 } else { (*wanted).max(HEAD) };
                 }
             }
             Some(screening)
         };
         let screenings: Vec<_> = inputs.iter().enumerate().map(screen).collect();
-        let mut store = Transaction::new(&mut self.cache, reader, Patience::Endless);
-        let expected = store.foresee(keys, &heads.into_iter().collect::<Vec<_>>());
+        let expected = turn.state.store.foresee(keys, &heads.into_iter().collect::<Vec<_>>());
         if !ours.is_empty() {
             let screened = ours.iter().filter_map(|(place, message)| Some((&**message, screenings[*place].as_ref()?)));
-            let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
             turn.foresee_buffer(screened);
-            store = turn.state.store;
         }
-        store.check().map(|()| (screenings, expected))
+        turn.state.store.check().map(|()| (screenings, expected))
     }
 }

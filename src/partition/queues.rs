@@ -10,16 +10,22 @@ use crate::{
     state::{State, names},
     store::{Counters, Entry},
 };
+use bytes::Bytes;
 use compact_str::format_compact;
 use serde::{Deserialize, Serialize};
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 
 /// A reply to an address that begins like this stays in the store even where there is a broker.
 pub const LOCAL_REPLY_PREFIX: &str = "correlay.local.";
 /// The most bytes of payloads that the log holds.
 const MOST_SENT_BYTES: u64 = 256 << 20;
+/// Every job of a multi-instance activity carries the whole collection, so a variable of this size is stored once.
+const SHARED_BYTES: usize = 4096;
 
-#[derive(Debug, Serialize, Deserialize)]
+/// A job's variables that are stored apart, each with the digest of its value.
+type Shared = Vec<(Text, u128)>;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct QueuedJob {
     pub since: Millis,
     pub traceparent: Option<Text>,
@@ -28,7 +34,11 @@ pub struct QueuedJob {
 
 impl QueuedJob {
     pub fn load(state: &mut State, job: u64) -> Option<Self> {
-        state.store.get(&names::queued_job(job))
+        let (mut queued, shared): (Self, Shared) = state.store.get(&names::queued_job(job))?;
+        for (name, digest) in shared {
+            queued.offer.variables.insert(name, Json::stored(state.store.bytes(&names::job_variable(digest))?)?);
+        }
+        Some(queued)
     }
 
     /// The name, in [`Counters::Elements`], of how many jobs of a type are queued.
@@ -41,13 +51,31 @@ impl QueuedJob {
         for index in [names::JOBS, names::jobs_of(job_type)] {
             state.store.set_entry(index, Entry(job.job, job.instance, 0), queued);
         }
+        let mut own = self.clone();
+        let large = own.offer.variables.extract_if(.., |_, value| value.as_str().len() >= SHARED_BYTES);
+        let shared: Shared = large.map(|(name, value)| (name, share(state, &value, sign))).collect();
         match queued {
-            true => state.store.put(names::queued_job(job.job), self),
+            true => state.store.put(names::queued_job(job.job), &(own, shared)),
             false => state.store.delete(names::queued_job(job.job)),
         }
         state.store.count(Counters::Elements, Self::counter(job_type), sign);
         state.totals.queued_jobs = state.totals.queued_jobs.saturating_add_signed(sign);
     }
+}
+
+/// Counts one job more or less that has this value, which is stored while any has. Gives its digest.
+fn share(state: &mut State, value: &Json, change: i64) -> u128 {
+    let digest = xxh3_128(value.as_str().as_bytes());
+    let (record, counter) = (names::job_variable(digest), names::job_variable_users(digest));
+    let users: i64 = state.store.get(&counter).unwrap_or_default();
+    if users + change <= 0 {
+        [record, counter].into_iter().for_each(|key| state.store.delete(key));
+        return digest;
+    } else if users == 0 {
+        state.store.set(record, Some(Bytes::copy_from_slice(value.as_str().as_bytes())));
+    }
+    state.store.put(counter, &(users + change));
+    digest
 }
 
 named! {

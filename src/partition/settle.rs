@@ -83,6 +83,7 @@ impl Turn<'_> {
     fn count_change(&mut self, before: Option<Settled>, instance: &Instance) {
         let old_version = before.map(|before| self.state.versions.all()[before.version_position].number);
         let was_suspended = before.is_some_and(|before| before.state == State::Suspended);
+        self.has_revived |= !self.state.is_live(&instance.version);
         let tally = self.state.tally(&instance.version);
         if let Some(number) = old_version {
             tally.count_running(number, -1);

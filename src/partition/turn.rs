@@ -10,7 +10,7 @@ use crate::{
     Millis,
     correlate::Screening,
     engine::Cause,
-    state::{State, Transaction, names},
+    state::{State, TURN_BYTES, Transaction, names},
     store::Fault,
 };
 use std::sync::Arc;
@@ -32,6 +32,10 @@ pub struct Turn<'a> {
     pub(super) steps: usize,
     /// The steps after which work is left for the next turn.
     pub(super) most_steps: usize,
+    /// The bytes of the payloads that have gone to instances or expired.
+    pub(super) payload_bytes: usize,
+    /// An old version has got an instance, so messages that were screened before may have missed its events.
+    pub(super) has_revived: bool,
     /// How many messages may still expire in this turn.
     pub(super) most_expiries: usize,
     /// Receivers and timers up to this step have had their instances read ahead.
@@ -53,6 +57,8 @@ impl<'a> Turn<'a> {
             concluded: None,
             steps: 0,
             most_steps: usize::MAX,
+            payload_bytes: 0,
+            has_revived: false,
             most_expiries: usize::MAX,
             read_ahead_until: 0,
         }
@@ -90,6 +96,7 @@ impl<'a> Turn<'a> {
             self.follow_leader();
         }
         self.agenda.chain = Chain::default();
+        let screening = screening.filter(|_| !self.has_revived);
         match input {
             Input::Routed { message, .. } => self.receive(message, false, screening),
             Input::Message { message, redelivered } => self.route(message, *redelivered, screening),
@@ -111,12 +118,17 @@ impl<'a> Turn<'a> {
     pub(super) fn work(&mut self) -> bool {
         loop {
             self.state.put_instances_away();
-            if self.agenda.is_empty() || self.steps >= self.most_steps {
+            if self.agenda.is_empty() || self.steps >= self.most_steps || self.is_heavy() {
                 return self.agenda.is_empty();
             }
             self.steps += 1;
             self.step();
         }
+    }
+
+    /// Whether a turn that may be cut has taken on enough bytes.
+    pub(super) fn is_heavy(&self) -> bool {
+        self.most_steps != usize::MAX && self.payload_bytes + self.state.instance_bytes() > TURN_BYTES
     }
 
     fn step(&mut self) {

@@ -40,7 +40,9 @@ pub enum SubmitError {
     Unavailable(String),
     #[error("the server is stopping")]
     Stopping,
-    #[error("the worker stopped, lost its lease or found its store full while committing, so this may or may not take effect")]
+    #[error(
+        "the worker stopped, lost its lease or found its store full while committing, so this may or may not take effect"
+    )]
     InDoubt,
 }
 

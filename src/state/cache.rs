@@ -18,6 +18,8 @@ pub struct Cache {
     old: Generation,
     /// Duplicate marks are kept only for their batch: nearly every id comes once, and they would crowd out the rest.
     marks: HashMap<Key, Option<Bytes>>,
+    /// See [`super::Totals::has_large_records`].
+    pub(super) has_large_records: bool,
     /// The last large tag that was read, and whether it was used since the generations last changed. A tag is read
     /// whole, so work on its carriers that goes in slices keeps it.
     large: Option<(Index, bool)>,

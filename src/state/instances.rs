@@ -3,7 +3,7 @@
 //! A large one stays decoded from batch to batch, and only its changes are written.
 
 use super::{
-    Transaction, Versions, names,
+    LARGE_BYTES, Transaction, Versions, names,
     roster::{Changes, Listing},
 };
 use crate::engine::{Instance, InstanceId, State};
@@ -11,8 +11,6 @@ use bytes::Bytes;
 use indexmap::IndexMap;
 use std::collections::VecDeque;
 
-/// From this size on, a record is worth writing in place and keeping decoded.
-const LARGE_BYTES: usize = 16 << 10;
 /// About how many bytes of memory the tables of an instance take for each byte that they take in the store.
 const INFLATION: usize = 12;
 
@@ -39,6 +37,8 @@ pub struct Instances {
     put_away: usize,
     /// Those that will probably be wanted next, in order.
     expected: VecDeque<InstanceId>,
+    /// The sizes of the records that were opened: their sum, and the largest.
+    opened: (usize, usize),
     encoded: Vec<u8>,
 }
 
@@ -64,7 +64,10 @@ impl Instances {
         self.slots.contains_key(&id)
     }
 
-    /// Their records should be at hand.
+    pub fn bytes(&self) -> usize {
+        self.opened.0 - self.opened.1
+    }
+
     pub fn expect(&mut self, ids: impl IntoIterator<Item = InstanceId>) {
         self.expected = ids.into_iter().collect();
     }
@@ -136,16 +139,27 @@ impl Instances {
         slot
     }
 
-    /// Decodes an instance, and with it those that are expected next. Gives the place of its slot.
+    /// Decodes an instance, and with it the small ones at hand that are expected next. Gives the place of its slot.
     fn open_group(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) -> usize {
-        let place = self.slots.insert_full(id, Slot::open(store, versions, id)).0;
+        let place = self.slots.len();
+        self.open(store, versions, id);
         if let Some(skipped) = self.expected.iter().take(GROUP).position(|expected| *expected == id) {
-            let end = self.expected.len().min(skipped + GROUP);
-            for next in self.expected.drain(..end).skip(skipped + 1) {
-                self.slots.entry(next).or_insert_with(|| Slot::open(store, versions, next));
+            self.expected.drain(..=skipped);
+            let is_small = |id: &mut InstanceId, store: &Transaction| matches!(store.cache.record(&names::instance(*id)), Some(Some(record)) if record.len() < LARGE_BYTES);
+            for _ in 1..GROUP {
+                let Some(next) = self.expected.pop_front_if(|next| is_small(next, store)) else { break };
+                if !self.holds(next) {
+                    self.open(store, versions, next);
+                }
             }
         }
         place
+    }
+
+    fn open(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) {
+        let slot = Slot::open(store, versions, id);
+        self.opened = (self.opened.0 + slot.bytes, self.opened.1.max(slot.bytes));
+        self.slots.insert(id, slot);
     }
 }
 

@@ -28,6 +28,11 @@ use crate::{
 use instances::Instances;
 use std::{collections::BTreeMap, sync::Arc};
 
+/// About how many bytes of instances and payloads one turn takes on. Its commit and its memory follow from that.
+pub const TURN_BYTES: usize = 32 << 20;
+/// From this size on, a record is worth writing in place and keeping decoded.
+const LARGE_BYTES: usize = 16 << 10;
+
 /// A [`Transaction`], with the records that a batch uses again and again held decoded.
 pub struct State<'a> {
     pub store: Transaction<'a>,
@@ -43,6 +48,7 @@ pub struct State<'a> {
 impl<'a> State<'a> {
     pub fn new(mut store: Transaction<'a>, versions: Arc<Versions>, now: Millis) -> Self {
         let totals: Totals = store.get_json(&names::totals()).unwrap_or_default();
+        store.cache.has_large_records |= totals.has_large_records;
         Self {
             store,
             versions,
@@ -86,15 +92,20 @@ impl<'a> State<'a> {
         self.instances.forget(id, last);
     }
 
-    /// Reads in one round trip those of `ids` that are not at hand.
+    /// Reads ahead those of `ids` that are not at hand.
     pub fn preload_instances(&mut self, ids: impl Iterator<Item = InstanceId>) {
         let instances = &self.instances;
         self.store.preload(ids.filter(|id| !instances.holds(*id)).map(names::instance));
     }
 
-    /// Says which instances will probably be wanted next, in order. Their records should be at hand.
+    /// Says which instances will probably be wanted next, in order.
     pub fn expect_instances(&mut self, ids: impl IntoIterator<Item = InstanceId>) {
         self.instances.expect(ids);
+    }
+
+    /// The size of the instances that have been read, but for the largest: one alone must not end each turn.
+    pub fn instance_bytes(&self) -> usize {
+        self.instances.bytes()
     }
 
     /// Call this when every instance is at rest.
@@ -127,6 +138,7 @@ impl<'a> State<'a> {
         if self.totals.in_buffer != self.was_in_buffer {
             self.store.count(Counters::Stats, "in_buffer", self.totals.in_buffer as i64 - self.was_in_buffer as i64);
         }
+        self.totals.has_large_records = self.store.cache.has_large_records;
         self.store.put_json(names::totals(), &self.totals);
         self.store.finish()
     }

@@ -66,6 +66,16 @@ pub fn queued_job(job: u64) -> Key {
     Key::new(Space::Queue, format_compact!("job:{job}"))
 }
 
+/// The value of a large variable of queued jobs.
+pub fn job_variable(digest: u128) -> Key {
+    Key::new(Space::Queue, format_compact!("variable:{digest:x}"))
+}
+
+/// How many queued jobs have that value.
+pub fn job_variable_users(digest: u128) -> Key {
+    Key::new(Space::Queue, format_compact!("variable-users:{digest:x}"))
+}
+
 pub fn sent(serial: u64) -> Key {
     Key::new(Space::Queue, format_compact!("sent:{serial}"))
 }

@@ -38,6 +38,8 @@ pub struct Totals {
     pub sent: u64,
     pub sent_bytes: u64,
     pub scheduler_paused: bool,
+    /// Whether a large instance or message has ever been stored. If not, no batch can read too much at once.
+    pub has_large_records: bool,
     pub seat: Seat,
     /// Ids up to this one were given before the count of partitions last changed, so they name no partition.
     pub inherited: u64,

@@ -4,11 +4,13 @@
 //! rehearsal: it notes what it lacks and goes on as if that did not exist. Then all that it lacked is fetched at once
 //! and the batch is run again, so that reads which nobody could foresee cost no round trip for each message.
 
-use super::{Cache, names, window::Window};
+use super::{Cache, LARGE_BYTES, TURN_BYTES, names, window::Window};
 use crate::{
     engine::InstanceId,
     feel::Text,
-    store::{Counters, Entry, Fault, Glance, Index, IndexChange, JournalEntry, Key, Page, Reader, Reads, Writes},
+    store::{
+        Counters, Entry, Fault, Glance, Index, IndexChange, JournalEntry, Key, Page, Reader, Reads, Space, Writes,
+    },
 };
 use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
@@ -24,6 +26,9 @@ const PAGE: usize = 1024;
 const WINDOW: usize = 8 * PAGE;
 /// A read of this many records is worth a round trip of its own.
 const WORTH_A_TRIP: usize = 64;
+
+/// The first of several reads ahead, where records may be large. Each further one is up to eight times as long.
+const SAMPLE: usize = 32;
 
 /// Large records are compared in blocks of this size, and padded by at most so much.
 const BLOCK: usize = 1024;
@@ -121,6 +126,7 @@ impl<'a> Transaction<'a> {
 
     pub fn set(&mut self, key: Key, value: Option<Bytes>) {
         self.unchanged.remove(&key);
+        self.cache.has_large_records |= may_be_large(&key) && value.as_ref().is_some_and(|it| it.len() >= LARGE_BYTES);
         self.records.insert(key, value);
     }
 
@@ -176,11 +182,11 @@ impl<'a> Transaction<'a> {
         result.map_err(|fault| self.fault.get_or_insert(fault)).ok()
     }
 
-    /// Reads in one round trip those of `keys` that are not at hand.
+    /// Reads ahead those of `keys` that are not at hand.
     pub fn preload(&mut self, keys: impl IntoIterator<Item = Key>) {
         let records = self.unknown(keys);
         if records.len() >= WORTH_A_TRIP || (!records.is_empty() && self.may_travel()) {
-            self.fetch(Reads { records, pages: Vec::new() });
+            self.read_ahead(records);
         } else {
             self.lacking_records.extend(records);
         }
@@ -192,7 +198,7 @@ impl<'a> Transaction<'a> {
         let records = self.unknown(keys);
         let unknown = heads.iter().filter(|(index, _)| self.cache.window(index).is_none());
         let pages = unknown.map(|(index, _)| Page { index: index.clone(), after: None, limit: PAGE }).collect();
-        self.fetch(Reads { records, pages });
+        self.fetch_with(records, pages);
         self.follow(heads.iter().map(|(index, limit)| (index, None, *limit)))
     }
 
@@ -261,7 +267,7 @@ impl<'a> Transaction<'a> {
         self.records.clear();
         let records = std::mem::take(&mut self.lacking_records).into_iter().collect();
         let pages: Vec<Page> = std::mem::take(&mut self.lacking_pages).into_iter().collect();
-        self.fetch(Reads { records, pages: pages.clone() });
+        self.fetch_with(records, pages.clone());
         self.follow(pages.iter().map(|page| (&page.index, page.after, WORTH_A_TRIP)));
         self.check()
     }
@@ -336,18 +342,36 @@ impl<'a> Transaction<'a> {
             }
         }
         let records = self.unknown(keys);
-        self.fetch(Reads { records, pages: Vec::new() });
+        self.read_ahead(records);
         instances
     }
 
-    fn fetch(&mut self, reads: Reads) {
-        if self.fault.is_some() || (reads.records.is_empty() && reads.pages.is_empty()) {
-            return;
+    fn fetch_with(&mut self, mut records: Vec<Key>, pages: Vec<Page>) {
+        let uncertain = records.extract_if(.., |key| self.cache.has_large_records && may_be_large(key)).collect();
+        self.fetch(Reads { records, pages });
+        self.read_ahead(uncertain);
+    }
+
+    /// Reads records from the front, until they come to as much as one turn takes. Sizes are known only afterwards, so
+    /// a store that has large records is sampled first. Any other needs one round trip.
+    fn read_ahead(&mut self, mut keys: Vec<Key>) {
+        let (mut count, mut room) = (if self.cache.has_large_records { SAMPLE } else { usize::MAX }, TURN_BYTES);
+        while !keys.is_empty() && count > 0 {
+            let rest = keys.split_off(count.min(keys.len()));
+            let bytes = self.fetch(Reads { records: std::mem::replace(&mut keys, rest), pages: Vec::new() });
+            room = room.saturating_sub(bytes);
+            count = count.saturating_mul(8).min(room / (bytes / count + 1));
         }
-        let found = match self.reader.read(&reads) {
-            Ok(found) => found,
-            Err(fault) => return self.fault = Some(fault),
-        };
+    }
+
+    /// Gives the bytes of the records.
+    fn fetch(&mut self, reads: Reads) -> usize {
+        if self.fault.is_some() || (reads.records.is_empty() && reads.pages.is_empty()) {
+            return 0;
+        }
+        let found = self.reader.read(&reads);
+        let Some(found) = self.unless_failed(found) else { return 0 };
+        let bytes = found.records.iter().flatten().map(Bytes::len).sum();
         for (key, value) in reads.records.into_iter().zip(found.records) {
             self.cache.set_record(key, value);
         }
@@ -359,5 +383,11 @@ impl<'a> Transaction<'a> {
             }
             self.cache.add_page(&page.index, window);
         }
+        bytes
     }
+}
+
+/// Whether the record holds users' data, and is one of many that a batch may read.
+fn may_be_large(key: &Key) -> bool {
+    matches!(key.space, Space::Instance | Space::Buffered | Space::Dead)
 }

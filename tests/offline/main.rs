@@ -4,6 +4,7 @@ mod batching;
 mod correlation;
 mod engine;
 mod exceptions;
+mod growth;
 mod indexes;
 mod models;
 mod partitions;

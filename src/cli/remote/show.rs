@@ -51,7 +51,11 @@ impl Item {
             text if text == "false" && ["thrown", "overdue"].contains(name) => String::new(),
             text => {
                 let most = if text.starts_with(['{', '[']) { CELL } else { TEXT_CELL };
-                if text.chars().nth(most).is_some() { text.chars().take(most - 1).chain(['…']).collect() } else { text }
+                if text.chars().nth(most).is_some() {
+                    text.chars().take(most - 1).chain(['…']).collect()
+                } else {
+                    text
+                }
             }
         };
         columns.iter().map(cell).collect()

@@ -102,20 +102,28 @@ impl Run<'_> {
         if scope.children_at(gateway).any(is_on_empty_flow) {
             return true;
         }
-        let upstream = upstream(self.process, gateway, empty);
-        let mut marks = scope.rare.iter().flat_map(|rare| rare.joins.keys());
-        upstream.iter().any(|&element| scope.children_at(element).next().is_some())
-            || marks.any(|&flow| upstream.contains(&self.process.flow(flow).target))
+        let marks = scope.rare.iter().flat_map(|rare| rare.joins.keys());
+        let joins: BTreeSet<_> =
+            marks.map(|&flow| self.process.flow(flow).target).filter(|ix| *ix != gateway).collect();
+        let has_token = |element| scope.children_at(element).next().is_some() || joins.contains(&element);
+        (scope.has_own_flow() || !joins.is_empty()) && is_any_upstream(self.process, gateway, empty, has_token)
     }
 }
 
-/// The elements from which one of `flows` can be reached without passing `gateway`.
-fn upstream(process: &Process, gateway: ElementIx, flows: &[FlowIx]) -> BTreeSet<ElementIx> {
+/// Whether an element is `wanted` from which one of `flows` can be reached without passing `gateway`.
+fn is_any_upstream(
+    process: &Process,
+    gateway: ElementIx,
+    flows: &[FlowIx],
+    wanted: impl Fn(ElementIx) -> bool,
+) -> bool {
     let mut found = BTreeSet::new();
     let mut pending: Vec<ElementIx> = flows.iter().map(|&flow| process.flow(flow).source).collect();
     while let Some(ix) = pending.pop() {
         if ix == gateway || !found.insert(ix) {
             continue;
+        } else if wanted(ix) {
+            return true;
         }
         let element = process.element(ix);
         pending.extend(element.incoming.iter().map(|&flow| process.flow(flow).source));
@@ -129,5 +137,5 @@ fn upstream(process: &Process, gateway: ElementIx, flows: &[FlowIx]) -> BTreeSet
             _ => {}
         }
     }
-    found
+    false
 }

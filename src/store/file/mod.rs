@@ -238,9 +238,7 @@ fn fault(path: &Path, error: Error) -> Fault {
             PermissionDenied | ReadOnlyFilesystem | NotADirectory | IsADirectory | AlreadyExists | NotFound => {
                 Fault::Unusable(format!("cannot keep state in {path}: {cause}. Give --data a folder that we may write"))
             }
-            InvalidData | UnexpectedEof => {
-                damaged(cause)
-            }
+            InvalidData | UnexpectedEof => damaged(cause),
             _ => Fault::Unreachable(format!("{path}: {cause}")),
         },
         Error::PreviousIo => Fault::Unreachable(format!("{path}: {error}")),

@@ -18,6 +18,8 @@ pub struct Driver {
     /// Of the journal, by [`Self::look`] too.
     pub entries_read: usize,
     pub commits: usize,
+    /// The most bytes of records that one commit has read, and that one has written.
+    pub heaviest: (usize, usize),
     /// Whether all that is in memory is forgotten after each commit.
     pub reopen: bool,
     partition: Partition,
@@ -37,6 +39,7 @@ impl Driver {
             tag_reads: 0,
             entries_read: 0,
             commits: 0,
+            heaviest: (0, 0),
             reopen: false,
             partition,
             settings,
@@ -62,7 +65,9 @@ impl Driver {
 
     /// One commit; tells how many inputs it held.
     pub fn commit(&mut self, inputs: &[Input], replies: &mut Vec<Reply>) -> usize {
-        let count = |reads: &Reads, _: &mut Found| {
+        let mut read = 0;
+        let count = |reads: &Reads, found: &mut Found| {
+            read += found.records.iter().flatten().map(|record| record.len()).sum::<usize>();
             self.round_trips += 1;
             self.tag_reads += reads.pages.iter().filter(|page| matches!(page.index, Index::Tag(_))).count();
         };
@@ -71,6 +76,8 @@ impl Driver {
         self.entries_read += reader.entries_read;
         drop(reader);
         self.store.apply(&batch.writes);
+        let written = batch.writes.records.iter().flat_map(|(_, record)| record).map(|record| record.len()).sum();
+        self.heaviest = (self.heaviest.0.max(read), self.heaviest.1.max(written));
         self.commits += 1;
         self.outgoing.extend(batch.outgoing);
         replies.extend(batch.replies);
