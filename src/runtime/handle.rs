@@ -21,8 +21,6 @@ use tokio::sync::{Semaphore, mpsc, oneshot, watch};
 
 /// The most that submissions hold while they wait, in KiB. Each input counts as its body and 1 KiB more.
 const ROOM_KIB: u32 = 128 << 10;
-/// How long a caller waits for a commit that the store does not take.
-const STORE_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Opens a connection that reads the writer's partition.
 pub type OpenReader = Box<dyn Fn() -> Result<Box<dyn Reader>, Fault> + Send + Sync>;
@@ -77,25 +75,13 @@ impl Handle {
 
     /// Queues the submission at once. Dropping the future does not take it back.
     pub fn submit_async(&self, submission: Submission) -> impl Future<Output = Outcome> + Send + use<> {
-        self.clone().unless_stuck(answered(self.enqueue(submission)))
-    }
-
-    /// A full store is tried again for as long as it takes, which no caller waits for.
-    async fn unless_stuck(self, outcome: impl Future<Output = Outcome>) -> Outcome {
-        let mut outcome = std::pin::pin!(outcome);
-        loop {
-            match tokio::time::timeout(STORE_PATIENCE, &mut outcome).await {
-                Ok(outcome) => return outcome,
-                Err(_) if self.lock_status().store_trouble.is_some() => return Err(SubmitError::InDoubt),
-                Err(_) => {}
-            }
-        }
+        answered(self.enqueue(submission))
     }
 
     /// Pauses or resumes intake, for whichever worker holds the lease, across restarts. While it is paused, the
     /// broker's queues are left alone and only commands are taken.
     pub async fn set_paused(&self, paused: bool) -> Result<(), SubmitError> {
-        self.clone().unless_stuck(answered(self.request(Vec::new(), Some(Note::Pause(paused)), None))).await.map(drop)
+        answered(self.request(Vec::new(), Some(Note::Pause(paused)), None)).await.map(drop)
     }
 
     /// `None` unless this worker holds the lease. The number grows whenever it takes the lease anew.

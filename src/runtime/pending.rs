@@ -27,8 +27,16 @@ pub(super) struct Caller {
     pub received: Instant,
     /// For the inputs that are consumed so far.
     pub replies: Vec<Reply>,
-    pub answer: oneshot::Sender<Outcome>,
+    /// `None` once it has been left in doubt.
+    pub answer: Option<oneshot::Sender<Outcome>>,
     _room: OwnedSemaphorePermit,
+}
+
+impl Caller {
+    /// Its inputs go on, but it does not wait for them. A source has to, since it would read its checkpoint too early.
+    pub fn leave_in_doubt(&mut self) {
+        self.answer.take_if(|_| !matches!(self.note, Some(Note::Checkpoint(..))));
+    }
 }
 
 /// An origin with the number of its inputs that are still pending. A marker, say, has none.
@@ -72,7 +80,8 @@ impl Pending {
     }
 
     pub fn push_request(&mut self, Request { inputs, note, received, answer, room, .. }: Request) {
-        let caller = Caller { note, received, replies: Vec::with_capacity(inputs.len()), answer, _room: room };
+        let caller =
+            Caller { note, received, replies: Vec::with_capacity(inputs.len()), answer: Some(answer), _room: room };
         self.push(Origin::Caller(Box::new(caller)), inputs);
     }
 
@@ -118,6 +127,13 @@ impl Pending {
                 None => break,
             }
         }
+    }
+
+    pub fn callers(&mut self) -> impl Iterator<Item = &mut Caller> {
+        self.groups.iter_mut().filter_map(|group| match &mut group.origin {
+            Origin::Caller(caller) => Some(&mut **caller),
+            _ => None,
+        })
     }
 
     /// The caller whose inputs are partly consumed.

@@ -139,8 +139,10 @@ impl Term {
                 false => parts.store.commit(&self.owner, self.committed + 1, &staged.writes),
             };
             if let Err(fault) = sent {
-                self.staged = Some(Staged { was_sent: true, ..staged });
+                let staged = self.staged.insert(Staged { was_sent: true, ..staged });
+                // The term lasts until there is room, however long that takes.
                 if let Fault::Full(_) = fault {
+                    staged.callers.iter_mut().chain(self.pending.callers()).for_each(Caller::leave_in_doubt);
                     self.renew(parts, parts.host.steady())?;
                 }
                 return Err(fault.into());
@@ -175,7 +177,7 @@ impl Term {
         drop(status);
         for caller in staged.callers {
             // The caller may have gone away.
-            let _ = caller.answer.send(Ok(caller.replies));
+            let _ = caller.answer.map(|answer| answer.send(Ok(caller.replies)));
         }
         Ok(())
     }

@@ -51,6 +51,7 @@ fn a_caller_whose_commit_waits_for_room_is_told_so() {
     let mut worker = crate::support::Worker::serve([MODEL, "--redis", &redis.url()]);
     let publish = ["publish", "Open", "--id", "1", "--payload", r#"{"k": 1}"#, "--server", &worker.url("")];
     let publish = || crate::support::correlay().args(publish).output().unwrap();
+    worker.await_log("holding the lease");
     redis.call::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
     assert!(String::from_utf8_lossy(&publish().stderr).contains("store full"));
     redis.call::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
