@@ -17,7 +17,7 @@ const MOST_EVENTS: usize = 2;
 
 impl Turn<'_> {
     /// Supposes that each instance which a message reaches goes on with the message's tags, and that a new one gets
-    /// its tags from the payload's fields.
+    /// more from the payload's fields.
     pub(super) fn foresee_buffer<'m>(&mut self, screened: impl Iterator<Item = (&'m Message, &'m Screening)> + Clone) {
         let (catalog, env) = (self.catalog.clone(), self.state.env());
         let verdicts = || {
@@ -36,8 +36,9 @@ impl Turn<'_> {
             let (from, events) = (catalog.directory.get(verdict.listener), &ahead[&verdict.listener]);
             let of_payload = (from.version.process.tags.as_ref().filter(|_| from.starts && !events.is_empty()))
                 .and_then(|tags| Some(tags::within(&tags.evaluate(message, env).ok()?)));
-            let tags = of_payload.as_deref().filter(|tags| !tags.is_empty()).unwrap_or(verdict.tags());
-            let addresses = events.iter().flat_map(|(event, name)| event.tag_addresses(name, tags));
+            let tags = [verdict.tags(), of_payload.as_deref().unwrap_or_default()];
+            let addresses =
+                events.iter().flat_map(|(event, name)| tags.map(|tags| event.tag_addresses(name, tags))).flatten();
             heads.extend(addresses.map(|address| (names::early(address), 1)));
         }
         heads.sort_unstable();
