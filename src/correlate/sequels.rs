@@ -1,7 +1,8 @@
 //! Leads from a message's internal id to its later journal entries, which only a buffered or a retried one has.
 //!
 //! Pairs of the two numbers are appended to packs in the order of the entries. A commit writes a pack or a few, and
-//! none unless a message leaves the buffer or is retried. A search reads one small record where it would read a hundred entries.
+//! none unless a message leaves the buffer or is retried. A search reads one small record where it would read a
+//! hundred entries.
 
 use crate::state::{State, names};
 
