@@ -98,9 +98,11 @@ impl Term {
         let Some(mut partition) = self.partition.take() else { return Ok(None) };
         // Work that is under way runs alone while a panic is traced, so that no input is blamed for it.
         let was_busy = partition.is_busy();
-        let limit = if was_busy && self.pending.is_tracing_panic() { 0 } else { 2 * parts.config.batch };
+        let is_alone = was_busy && self.pending.is_tracing_panic();
+        let limit = if is_alone { 0 } else { 2 * parts.config.batch };
+        let goes_on = is_alone || self.may_work_on(&partition);
         let inputs = self.pending.next(limit);
-        if inputs.is_empty() && !was_busy {
+        if inputs.is_empty() && !goes_on {
             self.partition = Some(partition);
             return Ok(Some(Batch::default()));
         }

@@ -145,9 +145,15 @@ impl Term {
     fn has_work(&self, now: Millis) -> bool {
         !self.pending.is_empty()
             || self.ahead.is_some()
-            || self.partition.as_ref().is_some_and(Partition::is_busy)
+            || self.partition.as_ref().is_some_and(|partition| self.may_work_on(partition))
             || self.link.as_ref().is_some_and(Link::has_changed)
             || self.sweep_at.is_some_and(|at| at <= now)
+    }
+
+    /// Whether work that needs no input goes on. Intake waits for a full outbox, and so does this, or a mass expiry
+    /// would keep the outbox full and new messages out.
+    fn may_work_on(&self, partition: &Partition) -> bool {
+        partition.is_busy() && !self.outbox.is_full()
     }
 
     fn rest(&self, parts: &Parts, now: Millis) -> Next {

@@ -33,7 +33,8 @@ impl Term {
             self.take_inputs(parts, parts.host.steady());
             self.may_take_more = true;
         }
-        self.partition.as_ref().is_some_and(|partition| partition.is_busy() || self.pending.next(least).len() == least)
+        let has_inputs = self.pending.next(least).len() == least;
+        self.partition.as_ref().is_some_and(|partition| has_inputs || self.may_work_on(partition))
     }
 
     /// Commits `writes`, and leaves the next batch in `self.ahead`. If that one fails or panics it is only dropped:
