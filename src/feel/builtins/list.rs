@@ -25,10 +25,7 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("min", "list...", |call| extreme(call, Ordering::Less)),
     builtin("max", "list...", |call| extreme(call, Ordering::Greater)),
     builtin("sublist", "list, start position, length?", sublist),
-    builtin("append", "list, item... | list, items...", |call| {
-        let (list, items) = (call.list(0)?, &call.arguments[1..]);
-        call.new_list(list.iter().chain(items).cloned())
-    }),
+    builtin("append", "list, item... | list, items...", append),
     builtin("concatenate", "list... | lists...", |call| {
         let items = concatenated(call)?;
         call.new_list(items.into_iter().cloned())
@@ -56,6 +53,14 @@ pub(super) const FUNCTIONS: &[Builtin] = &[
 /// Does not decode a list that came from JSON.
 fn length(call: &mut Call) -> Option<usize> {
     if let Value::List(list) = call.any(0) { Some(list.len()) } else { call.list(0).map(<[_]>::len) }
+}
+
+fn append(call: &mut Call) -> Option<Value> {
+    let (first, items) = call.arguments.split_first()?;
+    let Value::List(list) = first else { return call.list(0).and_then(|one| call.new_list([one, items].concat())) };
+    // A variable that a loop grows is decoded once, straight into the new list.
+    call.machine.spend_on_items(list)?;
+    call.new_list(list.iter().chain(items.iter().cloned()))
 }
 
 fn same(call: &mut Call, a: &Value, b: &Value) -> Option<bool> {

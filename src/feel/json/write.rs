@@ -12,6 +12,7 @@ pub(crate) fn value(out: &mut String, value: &Value, zone_names: bool) {
     }
     match value {
         Value::Null | Value::Function(_) => out.push_str("null"),
+        Value::Number(number) if let Some(whole) = number.to_i64() => out.push_str(itoa::Buffer::new().format(whole)),
         Value::Bool(_) | Value::Number(_) => _ = write!(out, "{value}"),
         Value::Text(text) => quote(out, text),
         Value::List(items) => list(out, items.as_slice(), |out, item| self::value(out, item, zone_names)),

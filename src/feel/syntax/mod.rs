@@ -39,7 +39,9 @@ pub(super) fn parse(source: &str, options: &Options) -> Parsed {
         return Err(SyntaxError::new(message, 0..source.ceil_char_boundary(1)));
     }
     let masked = names::mask(source, options.known_names);
-    stacker::maybe_grow(STACK_BYTES, STACK_BYTES, || {
+    // A level takes at least a byte, and a new stack costs more than parsing a short expression does.
+    let needed = STACK_BYTES.min(STACK_BYTES / MAX_NESTING * (source.len() + 8));
+    stacker::maybe_grow(needed, STACK_BYTES, || {
         let pairs = Grammar::parse(Rule::source, &masked).map_err(|error| SyntaxError::from_pest(&error, source))?;
         let mut builder = Builder {
             source,
