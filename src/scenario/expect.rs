@@ -1,6 +1,6 @@
 //! The `expect` step, with which a scenario is its model's test.
 
-use super::step::Fields;
+use super::fields::Fields;
 use crate::{
     correlate::tags,
     engine::{Instance, InstanceId},

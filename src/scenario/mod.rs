@@ -1,6 +1,7 @@
 //! Scenarios: steps played on the real core, in memory, on a virtual clock.
 
 mod expect;
+mod fields;
 mod player;
 mod report;
 mod step;

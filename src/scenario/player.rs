@@ -1,3 +1,5 @@
+//! Plays a scenario's steps on a partition in memory.
+
 use super::{Report, expect::Seen, step::Step};
 use crate::{
     Millis,
@@ -17,8 +19,8 @@ use std::{
     sync::Arc,
 };
 
-/// Steps and instances for each commit. Between commits, instances stay decoded.
-const STRIDE: usize = 16_384;
+/// Steps, and reported instances, for each commit. A turn holds all that it touches.
+const STRIDE: usize = 2_048;
 const MAX_LINE_BYTES: usize = 64 << 20;
 
 #[derive(Debug, Clone, Default)]
@@ -50,7 +52,13 @@ pub fn play(
     options: &Options,
     report: &mut dyn Report,
 ) -> Result<(), ScenarioError> {
-    let settings = Settings { finished_limit: u64::MAX, finished_retention: Millis::MAX, ..options.settings.clone() };
+    // Every instance is reported at the end. Messages are reported as they go, and nothing reads the journal.
+    let settings = Settings {
+        finished_limit: u64::MAX,
+        finished_retention: Millis::MAX,
+        journal_limit: 0,
+        ..options.settings.clone()
+    };
     let mut store = Memory::default();
     let mut partition = Partition::open(&mut store, settings.clone())?;
     let mut now = options.now;

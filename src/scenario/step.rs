@@ -1,6 +1,6 @@
 //! Reads one line of a scenario.
 
-use super::expect::Expectation;
+use super::{expect::Expectation, fields::Fields};
 use crate::{
     feel::{Json, Text},
     files::{parse_duration, parse_span, suggestion},
@@ -8,9 +8,6 @@ use crate::{
     partition::{Command, Input, Target},
 };
 use bytes::Bytes;
-use indexmap::IndexMap;
-use serde_json::value::RawValue;
-use std::borrow::Cow;
 
 pub enum Step {
     Message(Input),
@@ -58,21 +55,21 @@ impl Step {
             // The caller knows which line of its file this is.
             format!("a step is one JSON object: {error}").replace(" at line 1 column ", " at column ")
         })?;
-        let mut kinds = STEPS.iter().filter(|(kind, _)| fields.0.contains_key(*kind));
+        let mut kinds = STEPS.iter().filter(|(kind, _)| fields.names().any(|name| name == *kind));
         let (kind, optional) = match (kinds.next(), kinds.next()) {
             (Some(only), None) => *only,
             (Some((one, _)), Some((other, _))) => {
                 return Err(format!("`{one}` and `{other}` are two steps; give each a line"));
             }
             (None, _) => {
-                let first = fields.0.keys().next().map_or("", |key| key.as_ref());
+                let first = fields.names().next().unwrap_or_default();
                 let kinds: Vec<&str> = STEPS.iter().map(|(kind, _)| *kind).collect();
                 return Err(format!("`{first}` is not a step; {}", suggestion(first, &kinds)));
             }
         };
         fields.allow(kind, optional)?;
         if kind == "expect" {
-            return Expectation::parse(fields.0[kind].get()).map(Self::Expect);
+            return Expectation::parse(fields.raw(kind).unwrap_or("null")).map(Self::Expect);
         }
         let subject = fields.text(kind)?.ok_or_else(|| format!("`{kind}` needs a value"))?;
         let variables = || fields.object("variables");
@@ -109,54 +106,7 @@ impl Step {
     }
 }
 
-/// An object's fields, not yet decoded. A null field counts as absent.
-pub(super) struct Fields<'a>(IndexMap<Cow<'a, str>, &'a RawValue>);
-
-impl<'a> Fields<'a> {
-    pub fn parse(text: &'a str) -> Result<Self, serde_json::Error> {
-        serde_json::from_str(text).map(Self)
-    }
-
-    pub fn allow(&self, kind: &str, known: &[&str]) -> Result<(), String> {
-        match self.0.keys().find(|key| *key != kind && !known.contains(&key.as_ref())) {
-            Some(key) if known.is_empty() => Err(format!("`{kind}` takes no other field, but there is `{key}`")),
-            Some(key) => Err(format!("`{kind}` has no field `{key}`; {}", suggestion(key, known))),
-            None => Ok(()),
-        }
-    }
-
-    fn raw(&self, name: &str) -> Option<&'a str> {
-        self.0.get(name).map(|raw| raw.get()).filter(|raw| *raw != "null")
-    }
-
-    pub fn json(&self, name: &str) -> Result<Option<Json>, String> {
-        let parse = |raw: &str| {
-            Json::parse(Bytes::copy_from_slice(raw.as_bytes())).map_err(|error| format!("`{name}`: {error}"))
-        };
-        self.raw(name).map(parse).transpose()
-    }
-
-    pub fn object(&self, name: &str) -> Result<Option<Json>, String> {
-        match self.json(name)? {
-            Some(json) if !json.is_object() => Err(format!("`{name}` must be an object")),
-            json => Ok(json),
-        }
-    }
-
-    /// Text, or a number as a tag would show it.
-    pub fn text(&self, name: &str) -> Result<Option<Text>, String> {
-        match self.raw(name) {
-            Some(raw) if raw.starts_with(|first: char| first == '-' || first.is_ascii_digit()) => {
-                Ok(self.json(name)?.and_then(|number| number.value().to_tag()))
-            }
-            _ => self.typed(name, "text"),
-        }
-    }
-
-    pub fn typed<T: serde::Deserialize<'a>>(&self, name: &str, wanted: &str) -> Result<Option<T>, String> {
-        self.raw(name).map(serde_json::from_str).transpose().map_err(|_| format!("`{name}` must be {wanted}"))
-    }
-
+impl Fields<'_> {
     fn message(&self, name: Text) -> Result<Input, String> {
         let ttl = self.text("ttl")?.map(|ttl| parse_duration(&ttl));
         let mut message = Message {

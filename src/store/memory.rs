@@ -8,7 +8,6 @@ use crate::{Millis, feel::Text};
 use bytes::Bytes;
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    ops::Bound,
     sync::{Arc, Mutex, MutexGuard, PoisonError},
     time::Duration,
 };
@@ -28,7 +27,8 @@ struct Shared {
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Contents {
     pub records: BTreeMap<Key, Bytes>,
-    pub indexes: BTreeMap<Index, BTreeSet<Entry>>,
+    /// One set for all, since most indexes have one entry, and a set of its own would take ten times the room.
+    pub indexes: BTreeSet<(Index, Entry)>,
     pub counters: BTreeMap<(Counters, Text), i64>,
     /// Oldest first.
     pub journal: VecDeque<JournalEntry>,
@@ -68,13 +68,9 @@ impl Contents {
             };
         }
         for change in &writes.indexes {
-            let entries = self.indexes.entry(change.index.clone()).or_default();
-            entries.extend(&change.add);
+            self.indexes.extend(change.add.iter().map(|entry| (change.index.clone(), *entry)));
             for entry in &change.remove {
-                entries.remove(entry);
-            }
-            if entries.is_empty() {
-                self.indexes.remove(&change.index);
+                self.indexes.remove(&(change.index.clone(), *entry));
             }
         }
         for (group, name, amount) in &writes.counts {
@@ -91,9 +87,12 @@ impl Contents {
 
     fn page(&self, page: &Page) -> Vec<Entry> {
         let (after, limit) = page.bounds();
-        let range = (after.map_or(Bound::Unbounded, Bound::Excluded), Bound::Unbounded);
-        let entries = self.indexes.get(&page.index);
-        entries.map(|entries| entries.range(range).take(limit).copied().collect()).unwrap_or_default()
+        self.entries(&page.index, after).take(limit).collect()
+    }
+
+    pub fn entries(&self, index: &Index, after: Option<Entry>) -> impl Iterator<Item = Entry> {
+        let first = self.indexes.range((index.clone(), after.unwrap_or_default())..);
+        first.take_while(move |(of, _)| of == index).map(|(_, entry)| *entry).filter(move |entry| Some(*entry) != after)
     }
 }
 

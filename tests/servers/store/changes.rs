@@ -35,7 +35,7 @@ impl Changes {
         let records = (0..self.0.usize(..30)).map(|_| self.key()).collect();
         let pages = (0..self.0.usize(..8)).map(|_| {
             let index = self.index();
-            let present = stored.indexes.get(&index).and_then(|entries| self.0.choice(entries)).copied();
+            let present = self.0.choice(Vec::from_iter(stored.entries(&index, None)));
             let any = self.entry(&index);
             let after = self.pick(&[None, present, Some(any)]);
             Page { index, after, limit: self.pick(&[0, 1, 5, usize::MAX]) }
@@ -48,7 +48,7 @@ impl Changes {
     }
 
     fn change(&mut self, index: Index, stored: &Contents, size: u64) -> IndexChange {
-        let present = stored.indexes.get(&index).into_iter().flatten().copied();
+        let present = stored.entries(&index, None);
         let (remove, kept): (Vec<_>, Vec<_>) = present.partition(|_| self.0.bool());
         // A timer or a hold is there at most once, though it may be moved.
         let moves = matches!(index, Index::Schedule | Index::Holds);
