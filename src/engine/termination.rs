@@ -2,11 +2,11 @@
 
 use super::{
     Effect, Happening, Instance, MilestoneKind, State,
-    instance::JobState,
-    instance::{Phase, Role},
+    instance::{JobState, Phase, Role},
     run::Run,
     step::Step,
 };
+use smallvec::SmallVec;
 use std::sync::Arc;
 
 impl Run<'_> {
@@ -24,10 +24,11 @@ impl Run<'_> {
     }
 
     pub(super) fn close_where(&mut self, token: u64, picks: impl Fn(&Instance, u64) -> bool) {
-        for id in self.token(token).owned.clone() {
-            if picks(self.instance, id) {
-                self.close(token, id);
-            }
+        let (picked, kept): (SmallVec<_>, _) =
+            self.token(token).owned.iter().copied().partition(|&id| picks(self.instance, id));
+        if !picked.is_empty() {
+            self.token_mut(token).owned = kept;
+            picked.into_iter().for_each(|id| self.release(id));
         }
     }
 

@@ -16,6 +16,7 @@ pub struct Element {
     /// The enclosing sub-process; `None` at the top.
     pub parent: Option<ElementIx>,
     pub kind: Kind,
+    /// In ascending order.
     pub incoming: Vec<FlowIx>,
     /// In the document order of the flows, which is the order in which branches run.
     pub outgoing: Vec<FlowIx>,

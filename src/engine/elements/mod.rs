@@ -7,6 +7,7 @@ mod faults;
 mod gateways;
 mod isolation;
 mod jobs;
+mod joins;
 mod multi_instance;
 mod requests;
 mod scopes;

@@ -11,6 +11,7 @@ use crate::{
     },
     model::{Address, Container, ElementIx, Kind, MessageEvent, Trigger},
 };
+use std::collections::BTreeMap;
 
 impl<'a> Run<'a> {
     pub(in crate::engine) fn start_scope(&mut self, token: u64, body: &Container, data: &Data) {
@@ -71,9 +72,9 @@ impl<'a> Run<'a> {
     /// Notes the waits of a scope that a second handler could conflict with.
     pub(in crate::engine) fn claim_messages(&mut self, scope: u64) {
         let mut claims = std::mem::take(&mut self.instance.live.claims);
-        let owned = &self.token(scope).owned;
-        claims.retain(|id| !owned.contains(id));
-        claims.extend(owned);
+        claims.extend(&self.token(scope).owned);
+        claims.sort_unstable();
+        claims.dedup();
         claims.retain(|&id| self.instance.wait(id).is_some_and(|wait| self.exclusive(wait.element).is_some()));
         self.instance.live.claims = claims;
     }
@@ -85,12 +86,11 @@ impl<'a> Run<'a> {
             let tag = if let Address::Tag(tag) = &message.address { Some(tag) } else { None };
             Some([Some(&message.name), message.payload_filter.as_ref(), tag].map(|part| Some(part?.source().trim())))
         };
-        handlers.iter().enumerate().find_map(|(position, &second)| {
-            let wanted = signature(second)?;
-            let enabled = self.instance.live.claims.iter().filter_map(|&id| Some(self.instance.wait(id)?.element));
-            let mut others = enabled.chain(handlers[..position].iter().copied());
-            others.find(|&first| signature(first) == Some(wanted)).map(|first| (first, second))
-        })
+        let mut exclusive = handlers.iter().filter_map(|&event| Some((signature(event)?, event))).peekable();
+        exclusive.peek()?;
+        let enabled = self.instance.live.claims.iter().filter_map(|&id| Some(self.instance.wait(id)?.element));
+        let mut taken: BTreeMap<_, _> = enabled.filter_map(|event| Some((signature(event)?, event))).collect();
+        exclusive.find_map(|(signature, second)| Some((taken.insert(signature, second)?, second)))
     }
 
     pub(in crate::engine) fn run_handler(&mut self, scope: u64, event: ElementIx, interrupting: bool, data: Data) {

@@ -22,10 +22,12 @@ type Listed<'a> = SmallVec<[(&'a Text, &'a Json); 4]>;
 type Lengths = SmallVec<[usize; 4]>;
 type Private = (Lengths, ElementIx, Phase, Live, Vec<Text>, Option<Box<Rare>>);
 
+#[expect(clippy::expect_used, reason = "it depends on the types alone, not on their values")]
 pub(super) fn pack(value: &impl Serialize, out: Vec<u8>) -> Vec<u8> {
     postcard::to_extend(value, out).expect("every sequence in an instance knows its length")
 }
 
+#[expect(clippy::expect_used, reason = "it depends on the types alone, not on their values")]
 fn put(out: &mut Vec<u8>, before: &str, value: &(impl Serialize + ?Sized)) {
     out.extend_from_slice(before.as_bytes());
     serde_json::to_writer(out, value).expect("text and numbers can be written to memory");
@@ -69,6 +71,7 @@ impl Instance {
         out.extend_from_slice(br#","engine":""#);
         let start = out.len();
         out.resize(start + packed.len().div_ceil(3) * 4, 0);
+        #[expect(clippy::expect_used, reason = "the line above makes the room")]
         let written = STANDARD_NO_PAD.encode_slice(&packed, &mut out[start..]).expect("there is room");
         out.truncate(start + written);
         out.extend_from_slice(br#""}"#);

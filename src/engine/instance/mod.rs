@@ -3,12 +3,14 @@
 mod census;
 mod codec;
 mod history;
+mod join;
 mod log;
 mod table;
 mod token;
 mod view;
 
 pub use history::{Happening, HistoryEntry};
+
 pub use log::LogChange;
 pub(super) use token::*;
 pub use view::{HoldView, JobView, TimerKind, TimerView};
@@ -117,6 +119,7 @@ impl Instance {
         if id == Self::TOP { &self.top } else { &self.live.tokens[&id] }
     }
 
+    #[expect(clippy::expect_used, reason = "as for `token`")]
     pub(super) fn token_mut(&mut self, id: u64) -> &mut Token {
         self.find_mut(id).expect("the token is live")
     }

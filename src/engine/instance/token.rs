@@ -1,5 +1,6 @@
 //! Tokens, and what they have open.
 
+use super::join::Join;
 use crate::{
     Millis,
     engine::{Action, HoldKind, InstanceId, MilestoneKind, step::Step},
@@ -42,6 +43,10 @@ impl Token {
 
     pub fn has_joins(&self) -> bool {
         self.rare.as_ref().is_some_and(|rare| !rare.joins.is_empty())
+    }
+
+    pub fn join(&self, gateway: ElementIx) -> Option<&Join> {
+        self.rare.as_ref()?.joins.get(&gateway)
     }
 
     pub fn is_suspended(&self) -> bool {
@@ -102,8 +107,8 @@ impl Phase {
 /// What few tokens need.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Rare {
-    /// How many tokens of this scope wait at the end of each flow into a join.
-    pub joins: BTreeMap<FlowIx, u32>,
+    /// The gateways at which tokens of this scope wait.
+    pub joins: BTreeMap<ElementIx, Join>,
     /// Its key in the queue of isolated scopes.
     pub ticket: Option<(u64, u64)>,
     /// Set while the task is suspended: the steps that wait for it to continue.

@@ -116,8 +116,10 @@ impl<'a> Renumbering<'a> {
             *flow = self.flow(*flow)?;
         }
         let Some(rare) = &mut token.rare else { return Ok(()) };
-        let joins = rare.joins.iter().map(|(&flow, &count)| Ok((self.flow(flow)?, count)));
-        rare.joins = joins.collect::<Result<_, String>>()?;
+        for (old, count) in std::mem::take(&mut rare.joins).into_values().flat_map(|join| join.marks) {
+            let flow = self.flow(old)?;
+            rare.joins.entry(self.to.flow(flow).target).or_default().marks.insert(flow, count);
+        }
         rare.parked.iter_mut().flatten().try_for_each(|step| self.step(step))
     }
 

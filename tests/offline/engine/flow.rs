@@ -235,3 +235,30 @@ fn an_endless_chain_of_thrown_messages_is_held_at_the_throw() {
         {"expect": {"on_hold": ["ping"], "waiting": []}}"#,
     );
 }
+
+#[test]
+fn a_wide_join_goes_on_at_the_last_arrival_of_each_round_in_any_order() {
+    let mut rng = fastrand::Rng::with_seed(1);
+    for gateway in ["parallelGateway", "inclusiveGateway"] {
+        let is_taken = |n: &usize| gateway == "parallelGateway" || !n.is_multiple_of(3);
+        let branch = |n| {
+            let work = task(&format!("t{n}"));
+            let work = if gateway == "inclusiveGateway" { work.when(&is_taken(&n).to_string()) } else { work };
+            line([at("split"), work, at("join")])
+        };
+        let mut parts = vec![line([start("s"), node("task", "lap"), node(gateway, "split")])];
+        parts.push(line([node(gateway, "join"), at("lap")]));
+        parts.extend((0..20).map(branch));
+        let mut steps = vec![r#"{"start": "p"}"#.to_string()];
+        for round in 0..3 {
+            let mut order: Vec<usize> = (0..20).filter(is_taken).collect();
+            rng.shuffle(&mut order);
+            for n in order {
+                steps.push(format!(r#"{{"expect": {{"completed": {{"join": {round}}}}}}}"#));
+                steps.push(format!(r#"{{"complete": "t{n}"}}"#));
+            }
+        }
+        steps.push(r#"{"expect": {"completed": {"join": 3}}}"#.into());
+        play(&model(&parts), &steps.join("\n"));
+    }
+}
