@@ -14,6 +14,11 @@ fn pick<'a>(rng: &mut Rng, choices: &'a str) -> &'a str {
     rng.choice(choices.split("; ").collect::<Vec<_>>()).unwrap()
 }
 
+/// So many, or `CORRELAY_TEST_SEEDS` hundredths of that.
+fn rounds(count: usize) -> usize {
+    std::env::var("CORRELAY_TEST_SEEDS").map_or(count, |seeds| count * seeds.parse::<usize>().unwrap() / 100)
+}
+
 fn fill(form: &str, mut part: impl FnMut() -> String) -> String {
     form.chars().map(|c| if c == '_' { part() } else { c.into() }).collect()
 }
@@ -52,7 +57,7 @@ fn damage(rng: &mut Rng, text: &str) -> String {
 #[test]
 fn generated_expressions_compile_and_damaged_ones_fail_cleanly() {
     let mut rng = Rng::with_seed(1);
-    for _ in 0..1_000 {
+    for _ in 0..rounds(1_000) {
         let source = expression(&mut rng, 3);
         assert!(invariants::expression(&source), "{source}: {}", outcome(&source, &()));
         invariants::expression(&damage(&mut rng, &source));
@@ -68,14 +73,29 @@ fn every_function_takes_any_arguments() {
             invariants::expression(&format!("{name}({})", arguments.join(", ")))
         };
         let counts: Vec<usize> = (0..5).filter(|count| call(*count)).collect();
-        assert!(counts.iter().cycle().take(40).all(|count| call(*count)) && !counts.is_empty(), "{name}");
+        assert!(counts.iter().cycle().take(rounds(40)).all(|count| call(*count)) && !counts.is_empty(), "{name}");
     }
+}
+
+#[test]
+fn any_pattern_is_refused_or_searched() {
+    const PARTS: &str =
+        r"a; é; .; (a); (?<n>.); |; *; +?; {2}; ^; $; \b; \1; \K; \G; \X; (?=a\K); (?<=\Ka); (?<!é); [^a]; \Q; (?i); (";
+    let mut rng = Rng::with_seed(6);
+    for _ in 0..rounds(150) {
+        let pattern: String = (0..rng.u8(1..5)).map(|_| pick(&mut rng, PARTS)).collect();
+        let arguments = format!(r#""aaéa\naa", "{pattern}""#);
+        assert!(invariants::expression(&format!(
+            r#"[split({arguments}), extract({arguments}), replace({arguments}, "$1${{n}}")]"#
+        )));
+    }
+    assert_eq!(outcome(r#"[replace("aaa", "(?<=\Ka)", "x"), split("aaa", "(?<=\Ka)")]"#, &()), "[null, null]");
 }
 
 #[test]
 fn json_is_read_as_serde_json_reads_it() {
     let mut rng = Rng::with_seed(3);
-    for _ in 0..3_000 {
+    for _ in 0..rounds(3_000) {
         let text = document(&mut rng, 3);
         assert!(invariants::json(text.as_bytes()), "{text}");
         invariants::json(damage(&mut rng, &text).as_bytes());

@@ -160,7 +160,8 @@ fn replace(call: &mut Call) -> Option<Value> {
         if pattern.is_past_last_line(input, whole.start()) {
             break;
         }
-        out += &input[copied..whole.start()];
+        // With `\K` in a look-behind, a match can begin within the one before it.
+        out += input.get(copied..whole.start())?;
         copied = whole.end();
         let mut rest = replacement;
         call.machine.spend(replacement.len() as u64 / 8)?;
@@ -207,7 +208,7 @@ fn split(call: &mut Call) -> Option<Value> {
         let delimiter = pattern.searched(call, delimiter)?;
         // An empty delimiter separates characters, so there is none before the first or after the last.
         if !delimiter.range().is_empty() || (1..input.len()).contains(&delimiter.start()) {
-            parts.push(call.new_text(&input[start..delimiter.start()])?);
+            parts.push(call.new_text(input.get(start..delimiter.start())?)?);
             start = delimiter.end();
         }
     }
