@@ -44,8 +44,7 @@ impl<'a> Planner<'_, 'a> {
 
     fn scope(&self, scope: Option<ElementIx>) -> Sheet<'a> {
         let members = self.members.get(&scope).into_iter().flatten();
-        let (handlers, flow): (Vec<_>, Vec<_>) =
-            members.partition(|&&ix| matches!(self.element(ix).kind, Kind::SubProcess { is_handler: true, .. }));
+        let (handlers, flow): (Vec<_>, Vec<_>) = members.partition(|&&ix| self.element(ix).is_handler());
         let mut sheet = arrange(flow.iter().map(|&ix| self.block(ix)).collect(), self.links(&flow));
 
         let flow = sheet.extent();

@@ -50,6 +50,13 @@ pub(super) fn shortened(reason: &str) -> String {
 }
 
 impl Run<'_> {
+    /// Pays for one element, or says why its token must go on hold.
+    pub(super) fn spend_fuel(&mut self) -> Progress {
+        const REASON: &str =
+            "it has gone on for too long without waiting for anything: is this a loop with no way out?";
+        if self.agenda.fuel.enter() { Ok(()) } else { Err(Stuck::new(HoldKind::Endless, REASON)) }
+    }
+
     /// Puts a token on hold; a replay takes the step `retry`.
     pub(super) fn hold(&mut self, token: u64, stuck: Stuck, retry: Step) {
         let element = stuck.element.unwrap_or(self.token(token).element);
@@ -68,8 +75,13 @@ impl Run<'_> {
     }
 
     pub(super) fn held_token(&self, hold: u64) -> Result<u64, Refusal> {
-        let found = self.instance.live.holds.get(&hold);
-        found.map(|hold| hold.token).ok_or_else(|| self.refusal(format_args!("has no hold {hold}")))
+        let holds = &self.instance.live.holds;
+        holds.get(&hold).map(|hold| hold.token).ok_or_else(|| match holds.first_key_value() {
+            Some((oldest, _)) => {
+                self.refusal(format_args!("has no hold {hold}; it has {}, and the oldest is {oldest}", holds.len()))
+            }
+            None => self.refusal(format_args!("has no hold {hold}, nor any other")),
+        })
     }
 
     pub(super) fn replay(&mut self, only: Option<u64>) -> Result<(), Refusal> {

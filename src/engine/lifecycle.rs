@@ -1,8 +1,10 @@
 //! The one life cycle of all elements: enter, prepare, arm, execute, complete, leave.
+//!
+//! Each is a [`Step`], and [`Phase::may_become`] lists what they may do to a token. `termination` ends one early.
 
 use super::{
-    Happening, HoldKind, MilestoneKind,
-    holds::{Progress, Stuck},
+    Happening, MilestoneKind,
+    holds::Progress,
     instance::Phase,
     run::Run,
     step::{Data, Step},
@@ -15,12 +17,6 @@ impl Run<'_> {
         let token = self.instance.add_token(scope, element, Phase::Arrived(via));
         self.then(token, Step::Enter(data));
         token
-    }
-
-    pub(super) fn spend_fuel(&mut self) -> Progress {
-        const REASON: &str =
-            "it has gone on for too long without waiting for anything: is this a loop with no way out?";
-        if self.agenda.fuel.enter() { Ok(()) } else { Err(Stuck::new(HoldKind::Endless, REASON)) }
     }
 
     pub(super) fn enter(&mut self, token: u64, data: &Data) -> Progress {

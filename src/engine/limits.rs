@@ -65,8 +65,8 @@ impl Fuel {
 
     /// Tops the fuel up for one element of a multi-instance activity.
     pub fn allow_element(&mut self) {
-        let more =
-            ELEMENT_ALLOWANCE.min(self.capacity - self.left).min(MAX_ALLOWED_FILLINGS * self.capacity - self.allowed);
+        let unspent = self.capacity.saturating_mul(MAX_ALLOWED_FILLINGS) - self.allowed;
+        let more = ELEMENT_ALLOWANCE.min(self.capacity - self.left).min(unspent);
         self.left += more;
         self.allowed += more;
     }

@@ -187,7 +187,9 @@ impl<'a> Run<'a> {
     }
 
     pub fn set_phase(&mut self, token: u64, phase: Phase) {
-        self.token_mut(token).phase = phase;
+        let current = &mut self.token_mut(token).phase;
+        debug_assert!(current.may_become(&phase), "a token goes from {current:?} to {phase:?}");
+        *current = phase;
     }
 
     /// An id for something that a token opens, and that closes with it.

@@ -87,6 +87,15 @@ impl Step {
         matches!(self, Self::Act(_) | Self::Compensated { .. })
     }
 
+    /// The elements that it names.
+    pub fn events_mut(&mut self) -> Vec<&mut ElementIx> {
+        match self {
+            Self::Begin { start: event, .. } | Self::Enable { start: event } | Self::Catch { event, .. } => vec![event],
+            Self::Admit { event, then, .. } => [event].into_iter().chain(then.events_mut()).collect(),
+            _ => Vec::new(),
+        }
+    }
+
     pub fn waits_for_instance(&self) -> bool {
         !self.is_procedural() && !matches!(self, Self::Cancel | Self::Announce { kind: MilestoneKind::External, .. })
     }

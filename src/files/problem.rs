@@ -104,24 +104,3 @@ impl Diagnostic for Problems {
         Some(Box::new(self.0.iter().map(|problem| problem as &dyn Diagnostic)))
     }
 }
-
-/// The known word that `word` is most likely a misspelling of, if any is close.
-pub fn nearest<'a>(word: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let word = word.to_lowercase();
-    let allowed = word.len().div_ceil(3).min(4);
-    known
-        .into_iter()
-        .filter(|candidate| word.len() <= 200 && candidate.len().abs_diff(word.len()) <= allowed)
-        .map(|candidate| (strsim::osa_distance(&word, &candidate.to_lowercase()), candidate))
-        .filter(|&(distance, _)| distance <= allowed)
-        .min_by_key(|&(distance, _)| distance)
-        .map(|(_, candidate)| candidate)
-}
-
-/// The help for a word that is not one of a few known ones: the nearest, else all of them.
-pub fn suggestion(word: &str, known: &[&str]) -> String {
-    match nearest(word, known.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => format!("expected one of: {}", known.join(", ")),
-    }
-}

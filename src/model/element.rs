@@ -1,3 +1,5 @@
+//! A flow node, and what each kind of activity is given.
+
 use super::{Container, FlowIx, MessageEvent, Throw, Trigger};
 use crate::{
     Millis,
@@ -40,6 +42,11 @@ impl Element {
             Kind::Catch(trigger) | Kind::Receive(trigger) | Kind::Boundary { trigger, .. } => Some(trigger),
             _ => None,
         }
+    }
+
+    /// Whether it is an event sub-process.
+    pub fn is_handler(&self) -> bool {
+        matches!(self.kind, Kind::SubProcess { is_handler: true, .. })
     }
 
     pub fn message_event(&self) -> Option<&MessageEvent> {

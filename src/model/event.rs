@@ -1,3 +1,5 @@
+//! What events catch and throw.
+
 use super::{ElementIx, ItemType};
 use crate::{
     Millis,

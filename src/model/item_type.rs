@@ -3,7 +3,7 @@
 use super::xml::unqualified;
 use crate::{
     feel::{Json, Text, Value},
-    files::nearest,
+    files::did_you_mean,
 };
 use std::collections::BTreeMap;
 
@@ -75,6 +75,10 @@ impl ItemType {
     /// Whether we know more of it than its name.
     pub fn is_checked(&self) -> bool {
         !matches!(self.shape, Shape::Opaque(_))
+    }
+
+    pub(super) fn has_field(&self, name: &str) -> bool {
+        matches!(&self.shape, Shape::Context(fields) if fields.contains_key(name))
     }
 
     pub(super) fn agrees_with(&self, other: &Self) -> bool {
@@ -149,10 +153,10 @@ fn parse_shape(rest: &mut &str, depth: usize) -> Result<Shape, String> {
             Some((simple, _)) => Shape::Simple(simple),
             None if depth == 0 && !name.contains(['{', '}']) => Shape::Opaque(name.into()),
             None => {
-                let near = nearest(name, SIMPLE.iter().flat_map(|(_, names)| names.iter().copied()));
+                let help = did_you_mean(name, SIMPLE.iter().flat_map(|(_, names)| names.iter().copied()));
                 return Err(format!(
                     "the type `{written}` is unknown{}",
-                    near.map_or(String::new(), |near| format!("; did you mean `{near}`?"))
+                    help.map_or(String::new(), |help| format!("; {help}"))
                 ));
             }
         },

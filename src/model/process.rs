@@ -1,3 +1,5 @@
+//! A process: its elements and flows, each known by its position.
+
 use super::{Element, ElementIx, ItemType};
 use crate::{
     feel::{Expression, Text},

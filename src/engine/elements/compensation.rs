@@ -7,7 +7,7 @@ use crate::{
         run::Run,
         step::{Data, Step},
     },
-    model::{ElementIx, Kind, Trigger},
+    model::{ElementIx, Trigger},
 };
 
 impl Run<'_> {
@@ -38,8 +38,7 @@ impl Run<'_> {
     /// Starts the handlers all at once, the latest activity's first; the event completes when they have.
     pub(super) fn throw_compensation(&mut self, token: u64, activity: Option<ElementIx>) {
         let scope = self.token(token).parent;
-        let is_handler =
-            scope != Instance::TOP && matches!(self.element(scope).kind, Kind::SubProcess { is_handler: true, .. });
+        let is_handler = scope != Instance::TOP && self.element(scope).is_handler();
         let process = self.process;
         let is_wanted = |entry: &Undo| {
             let mut outwards = std::iter::successors(Some(entry.activity), |&ix| process.element(ix).parent);

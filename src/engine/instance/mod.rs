@@ -4,14 +4,18 @@ mod census;
 mod codec;
 mod history;
 mod join;
+mod links;
 mod log;
+mod phase;
 mod table;
 mod token;
+mod variables;
 mod view;
 
 pub use history::{Happening, HistoryEntry};
 
 pub use log::LogChange;
+pub(super) use phase::Phase;
 pub(super) use token::*;
 pub use view::{HoldView, JobView, TimerKind, TimerView};
 
@@ -20,9 +24,9 @@ use super::{
     step::{Data, Step},
 };
 use crate::{
-    feel::{Json, Text, Value},
-    message::{Variables, named},
-    model::{Container, DataObject, ElementIx, Kind},
+    feel::{Json, Text},
+    message::named,
+    model::{Container, ElementIx, Kind},
 };
 use history::History;
 use log::Log;
@@ -174,17 +178,8 @@ impl Instance {
         self.live.parked.insert(place, (token, step));
     }
 
-    /// The output collection of a multi-instance body, with null for each element that has not completed.
-    pub(super) fn collection(&self, token: u64, body: &Body) -> Json {
-        let null = Json::null();
-        let output = |position| self.live.slots.get(&(token, position)).filter(|_| position < body.started);
-        Json::list((0..body.size).map(|position| output(position).unwrap_or(&null).clone()))
-    }
-
     fn child_key(&self, element: ElementIx, id: u64) -> (Option<ElementIx>, u64) {
-        let is_handler =
-            matches!(self.version.process.element(element).kind, Kind::SubProcess { is_handler: true, .. });
-        ((!is_handler).then_some(element), id)
+        ((!self.version.process.element(element).is_handler()).then_some(element), id)
     }
 
     /// A token, then the scopes around it, up to the top.
@@ -246,51 +241,6 @@ impl Instance {
         }
     }
 
-    pub(super) fn data_object(&self, scope: u64, name: &str) -> Option<&DataObject> {
-        self.container(scope)?.data_objects.iter().find(|object| object.name == name)
-    }
-
-    /// The nearest scope that has or declares the variable, else the top.
-    pub(super) fn home_of(&self, from: u64, name: &str) -> u64 {
-        let has = |&scope: &u64| {
-            scope == Self::TOP
-                || self.token(scope).variables.contains_key(name)
-                || self.data_object(scope, name).is_some()
-        };
-        self.outwards(from).find(has).unwrap_or(Self::TOP)
-    }
-
-    /// A variable as the token `scope` sees it: that of the nearest scope outwards.
-    pub fn variable(&self, scope: u64, name: &str) -> Option<Value> {
-        let mut id = scope;
-        while id != Self::TOP {
-            let token = self.live.tokens.get(&id)?;
-            if let Some(value) = token.variables.get(name) {
-                return Some(value.value());
-            }
-            match &token.phase {
-                Phase::Listening => {}
-                Phase::Body(body) if self.collects_into(token.element, name) => {
-                    return Some(self.collection(id, body).value());
-                }
-                _ if self.data_object(id, name).is_some() => return Some(Value::Null),
-                _ => {}
-            }
-            id = token.parent;
-        }
-        self.top.variables.get(name).map(Json::value)
-    }
-
-    fn collects_into(&self, activity: ElementIx, name: &str) -> bool {
-        let definition = self.version.process.element(activity).multi_instance.as_ref();
-        definition.is_some_and(|definition| definition.output_collection.as_deref() == Some(name))
-    }
-
-    /// The top-level variables.
-    pub fn variables(&self) -> &Variables {
-        &self.top.variables
-    }
-
     pub(super) fn count(&mut self, element: ElementIx) {
         let completed = &mut self.live.completed;
         match completed.binary_search_by_key(&element, |(element, _)| *element) {
@@ -308,33 +258,5 @@ impl Instance {
             self.token_mut(scope).children =
                 children.map(|&(_, id)| self.child_key(self.token(id).element, id)).collect();
         }
-    }
-
-    /// Builds what is derived and not stored: each token's children and what it owns. `None` if an id leads nowhere.
-    fn link(&mut self) -> Option<()> {
-        let elements = self.version.process.elements.len() as ElementIx;
-        let live = &mut self.live;
-        live.waits.iter_mut().for_each(|(id, wait)| wait.id = *id);
-        let requests = live.requests.iter();
-        live.callers
-            .extend(requests.map(|((_, id), request)| (request.to.clone(), request.correlation_id.clone(), *id)));
-
-        let mut owners = SmallVec::<[(u64, u64); 4]>::new();
-        owners.extend(live.waits.iter().map(|(id, wait)| (*id, wait.scope)));
-        owners.extend(live.timers.iter().map(|(id, timer)| (*id, timer.token)));
-        owners.extend(live.conditions.iter().map(|(id, condition)| (*id, condition.token)));
-        owners.extend(live.jobs.iter().map(|(id, job)| (*id, job.token)));
-        owners.extend(live.holds.iter().map(|(id, hold)| (*id, hold.token)));
-        let tokens: SmallVec<[_; 4]> =
-            live.tokens.iter().map(|(id, token)| (*id, token.parent, token.element)).collect();
-        for (id, token) in owners {
-            self.find_mut(token)?.owned.push(id);
-            self.event_of(id).is_none_or(|event| event < elements).then_some(())?;
-        }
-        for (id, parent, element) in tokens {
-            let key = (parent < id && element < elements).then(|| self.child_key(element, id))?;
-            self.find_mut(parent)?.children.insert(key);
-        }
-        (self.top.element < elements).then_some(())
     }
 }

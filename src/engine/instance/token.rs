@@ -1,12 +1,12 @@
 //! Tokens, and what they have open.
 
-use super::join::Join;
+use super::{Phase, join::Join};
 use crate::{
     Millis,
     engine::{Action, HoldKind, InstanceId, MilestoneKind, step::Step},
     feel::{Json, Text},
     message::Variables,
-    model::{ElementIx, FlowIx},
+    model::ElementIx,
 };
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -64,43 +64,6 @@ impl Token {
 
     pub fn children_at(&self, element: ElementIx) -> impl Iterator<Item = u64> {
         self.children.range((Some(element), 0)..=(Some(element), u64::MAX)).map(|(_, id)| *id)
-    }
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub enum Phase {
-    /// Not entered yet, or in the queue of isolated scopes.
-    Arrived(Option<FlowIx>),
-    /// Entered, and between two steps.
-    Active,
-    /// A catch event, receive task or event gateway that waits.
-    Listening,
-    /// A scope whose handlers are enabled.
-    Running,
-    /// A scope whose own flow has ended, and that waits for the runs of its handlers.
-    Draining,
-    /// A scope that an interrupting handler has taken over.
-    Interrupted,
-    /// A task whose job is about to be offered.
-    Starting,
-    Working(u64),
-    /// `copy` is what a stand-in for a task was given.
-    Calling {
-        child: InstanceId,
-        copy: Option<Fingerprint>,
-    },
-    Body(Body),
-    /// A throw event that waits for compensation handlers, which are its children.
-    Compensating,
-    /// An event that has thrown what will terminate it.
-    Thrown,
-    Leaving,
-}
-
-impl Phase {
-    /// Whether a scope can still start a handler.
-    pub fn can_be_interrupted(&self) -> bool {
-        matches!(self, Self::Arrived(_) | Self::Active | Self::Running | Self::Draining)
     }
 }
 

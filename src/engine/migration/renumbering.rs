@@ -1,3 +1,5 @@
+//! Gives all that an instance stores the numbers of another version's elements and flows.
+
 use crate::{
     engine::{
         Instance, Version,
@@ -99,7 +101,9 @@ impl<'a> Renumbering<'a> {
         };
         live.history.renumber(&mut past);
         let mut counts = BTreeMap::<ElementIx, u32>::new();
-        live.completed.iter().for_each(|&(old, count)| *counts.entry(past(old)).or_default() += count);
+        for &(old, count) in &live.completed {
+            counts.entry(past(old)).and_modify(|sum| *sum = sum.saturating_add(count)).or_insert(count);
+        }
         (live.completed, live.retired) = (counts.into_iter().collect(), retired);
         moved.regroup_children();
         Ok(())
@@ -136,12 +140,6 @@ impl<'a> Renumbering<'a> {
     }
 
     fn step(&self, step: &mut Step) -> Result<(), String> {
-        match step {
-            Step::Begin { start: event, .. } | Step::Enable { start: event } | Step::Catch { event, .. } => {
-                self.active(event)
-            }
-            Step::Admit { event, then, .. } => self.active(event).and_then(|()| self.step(then)),
-            _ => Ok(()),
-        }
+        step.events_mut().into_iter().try_for_each(|event| self.active(event))
     }
 }

@@ -7,7 +7,7 @@ use crate::{
         builtins::{self, Builtin},
         tree::{Node, Op},
     },
-    files::nearest,
+    files::did_you_mean,
 };
 
 impl Builder<'_> {
@@ -16,7 +16,7 @@ impl Builder<'_> {
         match (builtins::find(&name), self.bindings.slot(&name)) {
             (Some(builtin), None) => self.call_builtin(builtin, span(callee).start, arguments),
             (None, None) if !self.options.known_names.contains(&name) => {
-                let help = nearest(&name, builtins::names()).map(|near| format!("did you mean `{near}`?"));
+                let help = did_you_mean(&name, builtins::names());
                 Err(SyntaxError::new(format!("unknown function `{name}`"), span(callee)).with_help(help))
             }
             (hidden, slot) => {

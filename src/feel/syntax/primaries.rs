@@ -10,7 +10,7 @@ use crate::{
         types::{SIMPLE_TYPES, Type},
         value::{Escapes, unescape},
     },
-    files::nearest,
+    files::did_you_mean,
 };
 
 impl Builder<'_> {
@@ -181,9 +181,8 @@ impl Builder<'_> {
         if parts.take(Rule::open_angle).is_none() {
             let known = SIMPLE_TYPES.iter().find(|(known, _)| *known == name).map(|(_, kind)| Type::Simple(kind));
             return known.or((name == "Any").then_some(Type::Any)).ok_or_else(|| {
-                let near = nearest(&name, SIMPLE_TYPES.iter().map(|(known, _)| *known).chain(["Any"]));
-                SyntaxError::new(format!("unknown type `{name}`"), parts.span)
-                    .with_help(near.map(|near| format!("did you mean `{near}`?")))
+                let help = did_you_mean(&name, SIMPLE_TYPES.iter().map(|(known, _)| *known).chain(["Any"]));
+                SyntaxError::new(format!("unknown type `{name}`"), parts.span).with_help(help)
             });
         }
         let mut inner = Vec::new();

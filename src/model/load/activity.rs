@@ -8,7 +8,7 @@ use super::{
 use crate::{
     feel::{Expression, Text},
     files::suggestion,
-    model::{Binding, Call, Container, ElementIx, Job, Kind, MultiInstance, xml},
+    model::{Binding, Call, Container, ElementIx, Job, Kind, xml},
 };
 
 /// What Camunda tells the worker of a user task, in headers named `io.camunda.zeebe:` and the attribute.
@@ -28,7 +28,7 @@ impl<'a> Loader<'_, 'a> {
             "callActivity" => Ok(Kind::Call(self.call(node)?)),
             "subProcess" => Ok(Kind::SubProcess {
                 body: Container::default(),
-                is_handler: reader.flag(node, "triggeredByEvent", false),
+                is_handler: self.is_handler(node),
                 isolated: self.settings.take(node, "isolated").map_or(Ok(false), |flag| reader.boolean(&flag))?,
             }),
             "scriptTask" if !self.is_job(node) => self.script(node),
@@ -37,6 +37,10 @@ impl<'a> Loader<'_, 'a> {
             }
             _ => Ok(Kind::Job(self.job(node)?)),
         }
+    }
+
+    pub fn is_handler(&self, node: Node<'a>) -> bool {
+        xml::bpmn_name(node) == "subProcess" && self.reader.flag(node, "triggeredByEvent", false)
     }
 
     pub fn is_job(&self, node: Node<'a>) -> bool {
@@ -154,67 +158,8 @@ impl<'a> Loader<'_, 'a> {
         })
     }
 
-    pub fn multi_instance(&self, node: Node<'a>) -> Loaded<Option<MultiInstance>> {
-        let reader = self.reader;
-        let Some(each) = reader.child(node, "multiInstanceLoopCharacteristics") else { return Ok(None) };
-        let sequential = reader.flag(each, "isSequential", false);
-        let completion = reader.child_expression(each, "completionCondition");
-        if let Some(zeebe) = reader.extension(each, "loopCharacteristics") {
-            let collection = reader.required(zeebe, "inputCollection").and_then(|list| reader.expression(&list));
-            let output_collection = self.name(zeebe, "outputCollection");
-            let output_element = reader.attribute(zeebe, "outputElement");
-            if output_collection.is_some() != output_element.is_some() {
-                let message = "`outputCollection` and `outputElement` go together";
-                return Err(reader.refuse(zeebe, message, "give both, or neither"));
-            }
-            return Ok(Some(MultiInstance {
-                sequential,
-                output_element: output_element.map(|element| reader.expression(&element)).transpose()?,
-                collection: collection?,
-                element: self.name(zeebe, "inputElement"),
-                output_collection,
-                completion: completion?,
-            }));
-        }
-        let item = |name| reader.child(each, name).map(|item| self.variable(item));
-        let data = |name| reader.child(each, name).map(|reference| self.referenced_variable(reference)).transpose();
-        let collection = if let Some(variable) = data("loopDataInputRef")? {
-            reader.variable_expression(each, &variable)?
-        } else if let Some(count) = reader.child_expression(each, "loopCardinality")? {
-            // `1..0` would count downwards.
-            let count = count.source();
-            let list = format!(
-                "{{n: ({count}\n), list: if n >= 1 then (for i in 1..n return i) else if n = 0 then [] else null}}.list"
-            );
-            reader.composed(each, &list)?
-        } else {
-            let help = "add <zeebe:loopCharacteristics inputCollection=\"=…\"/>, or a `loopCardinality`";
-            return Err(reader.refuse(each, "the multi-instance activity has no collection", help));
-        };
-        let output_collection = data("loopDataOutputRef")?;
-        let output_element = match (&output_collection, item("outputDataItem")) {
-            (Some(_), Some(variable)) => Some(reader.variable_expression(each, &variable)?),
-            (None, None) => None,
-            _ => {
-                return Err(reader.refuse(
-                    each,
-                    "`loopDataOutputRef` and `outputDataItem` go together",
-                    "give both, or neither",
-                ));
-            }
-        };
-        let element = item("inputDataItem");
-        Ok(Some(MultiInstance {
-            sequential,
-            collection,
-            element,
-            output_collection,
-            output_element,
-            completion: completion?,
-        }))
-    }
-
-    fn name(&self, node: Node<'a>, attribute: &'static str) -> Option<Text> {
+    /// An attribute that names a variable.
+    pub fn name(&self, node: Node<'a>, attribute: &'static str) -> Option<Text> {
         let name = self.reader.attribute(node, attribute)?;
         if name.text().starts_with('=') {
             self.reader.reject(&name, "this is a variable's name, not an expression", "remove the `=`");

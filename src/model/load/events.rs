@@ -60,9 +60,7 @@ impl<'a> Loader<'_, 'a> {
         let parent = self.graph.parent(ix).map(|parent| self.graph.node(parent));
         match (bpmn_name(self.graph.node(ix)), parent) {
             ("startEvent", None) => ("a process's start event", &["plain", "message", "timer", "signal"]),
-            ("startEvent", Some(parent)) if self.reader.flag(parent, "triggeredByEvent", false) => {
-                ("a handler's start event", INTERRUPTIONS)
-            }
+            ("startEvent", Some(parent)) if self.is_handler(parent) => ("a handler's start event", INTERRUPTIONS),
             ("startEvent", _) => ("the start event of a sub-process without triggeredByEvent=\"true\"", &["plain"]),
             ("boundaryEvent", _) => ("a boundary event", INTERRUPTIONS),
             ("intermediateCatchEvent", _) => ("a catch event", &["message", "timer", "signal", "conditional", "link"]),
@@ -100,8 +98,7 @@ impl<'a> Loader<'_, 'a> {
         let reference = self.reader.required(self.graph.node(ix), "attachedToRef")?;
         let host = self.graph.resolve_in(self.reader, &reference, self.graph.parent(ix))?;
         let node = self.graph.node(host);
-        if !is_activity(node) || (bpmn_name(node) == "subProcess" && self.reader.flag(node, "triggeredByEvent", false))
-        {
+        if !is_activity(node) || self.is_handler(node) {
             let message = format!("`{}` cannot have boundary events", reference.text());
             return Err(self.reader.reject(
                 &reference,
@@ -220,7 +217,7 @@ impl<'a> Loader<'_, 'a> {
         let Some(reference) = self.reader.attribute(definition, "activityRef") else { return Ok(None) };
         let activity = self.graph.resolve(self.reader, &reference)?;
         let scope = self.graph.parent(ix);
-        let handler = scope.filter(|&scope| self.reader.flag(self.graph.node(scope), "triggeredByEvent", false));
+        let handler = scope.filter(|&scope| self.is_handler(self.graph.node(scope)));
         let home = self.graph.parent(activity);
         if !is_activity(self.graph.node(activity))
             || (home != scope && handler.is_none_or(|handler| home != self.graph.parent(handler)))

@@ -7,6 +7,7 @@ mod events;
 mod expression;
 mod graph;
 mod message;
+mod multi_instance;
 mod process;
 mod reader;
 mod settings;

@@ -4,7 +4,7 @@
 
 use super::graph::is_flow_node;
 use crate::{
-    files::{Problem, SourceFile, nearest},
+    files::{Problem, SourceFile, did_you_mean},
     model::xml::{self, BPMN, ZEEBE},
 };
 use roxmltree::{Attribute, Document};
@@ -177,10 +177,7 @@ impl<'a> Reader<'a> {
         if self.is_full() {
             return Reported(());
         }
-        let help = match nearest(reference.text(), ids) {
-            Some(id) => format!("did you mean `{id}`?"),
-            None => format!("give the id of an existing {kind}"),
-        };
+        let help = did_you_mean(reference.text(), ids).unwrap_or_else(|| format!("give the id of an existing {kind}"));
         self.reject(reference, format!("no {kind} has the id `{}`", reference.text()), help)
     }
 

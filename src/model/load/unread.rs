@@ -5,7 +5,7 @@ use super::{
     settings::is_setting,
 };
 use crate::{
-    files::nearest,
+    files::did_you_mean,
     model::xml::{self, BPMN, CORRELAY, ZEEBE},
 };
 use roxmltree::Attribute;
@@ -81,8 +81,7 @@ impl<'a> Reader<'a> {
                 }
                 None => (
                     format!("`{}` takes no attribute `{name}` here", node.tag_name().name()),
-                    nearest(name, asked.iter().copied())
-                        .map_or("remove it".into(), |near| format!("did you mean `{near}`?")),
+                    did_you_mean(name, asked.iter().copied()).unwrap_or_else(|| "remove it".into()),
                 ),
             },
             Some(ZEEBE) if !name.starts_with("modelerTemplate") => {

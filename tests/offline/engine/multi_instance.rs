@@ -86,3 +86,15 @@ fn a_collection_longer_than_an_endless_loop_is_not_taken_for_one() {
         {"expect": {"state": "completed", "variables": {"total": 4501500}}}"#,
     );
 }
+
+#[test]
+fn the_highest_loop_limit_is_no_limit() {
+    let bpmn = model(&[run_of([task("work").each(false, None)])]);
+    let steps = r#"{"start": "p", "variables": {"items": [1, 2]}}
+        {"expect": {"waiting": ["work", "work"]}}"#;
+    crate::support::play_files(
+        &[("model.bpmn", &bpmn)],
+        steps,
+        super::Settings { loop_limit: u64::MAX, ..Default::default() },
+    );
+}

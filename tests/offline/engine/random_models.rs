@@ -4,10 +4,13 @@ use super::{
     notation::*,
     solo::{Solo, json, source},
 };
+use crate::support::mutation;
 use correlay::{
+    draw,
     engine::{Command, Effect, Host, Instance},
     exceptions::{self, Service},
     message::{Answer, Message},
+    model,
 };
 use fastrand::Rng;
 use std::collections::BTreeSet;
@@ -175,12 +178,26 @@ fn assert_effects_match(solo: &Solo) {
     assert_eq!(told, BTreeSet::new());
 }
 
-fn run(seed: u64, reload: bool) -> Vec<String> {
+/// A model with a few elements or attributes changed, as far as it still loads.
+fn mutated(rng: &mut Rng, mut bpmn: String) -> String {
+    for _ in 0..12 {
+        let changed = mutation::xml(rng, &bpmn);
+        let Ok(processes) = model::load(&source("model.bpmn", &changed)) else { continue };
+        if processes.first().is_some_and(|process| process.id == "p") {
+            bpmn = changed;
+        }
+    }
+    let process = model::load(&source("model.bpmn", &bpmn)).unwrap().remove(0);
+    roxmltree::Document::parse(&draw::svg(&process, &Default::default())).unwrap();
+    bpmn
+}
+
+fn run(seed: u64, reload: bool, change: fn(&mut Rng, String) -> String) -> Vec<String> {
     let mut maker = Maker { rng: Rng::with_seed(seed), ids: 0 };
     let (p, q) = (maker.body(2, true), maker.body(0, false));
-    let mut solo = Solo::with(&file(&[process("p", &p), process("q", &q)]));
+    let mut solo = Solo::with(&change(&mut maker.rng, file(&[process("p", &p), process("q", &q)])));
     // The second version has every element in another place.
-    solo.deploy(&file(&[process("p", &p.into_iter().rev().collect::<Vec<_>>())]));
+    solo.deploy(&change(&mut maker.rng, file(&[process("p", &p.into_iter().rev().collect::<Vec<_>>())])));
     let rules = maker.rules(&solo);
     // With such an element, an instance is stored with a log while a multi-instance activity runs.
     let item = "x".repeat(if seed.is_multiple_of(2) { 1 } else { 10_000 });
@@ -212,9 +229,14 @@ fn run(seed: u64, reload: bool) -> Vec<String> {
 
 #[test]
 fn effects_keep_the_indexes_right_and_storing_an_instance_changes_nothing() {
-    let seeds = std::env::var("CORRELAY_TEST_SEEDS").map_or(100, |count| count.parse().unwrap());
-    for seed in 0..seeds {
-        println!("seed {seed}");
-        assert!(run(seed, false) == run(seed, true));
+    for seed in mutation::seeds(100) {
+        assert!(run(seed, false, |_, bpmn| bpmn) == run(seed, true, |_, bpmn| bpmn));
+    }
+}
+
+#[test]
+fn mutated_models_that_load_keep_the_indexes_right_across_migrations() {
+    for seed in mutation::seeds(15) {
+        run(seed, true, mutated);
     }
 }

@@ -88,3 +88,14 @@ fn the_history_is_bounded_and_keeps_the_latest() {
     assert!(ticks.len() > 100 && encoded(&mut solo).len() < 3_000);
     assert!(ticks.iter().rev().zip((0..=2_000).rev()).all(|(at, second)| *at == second * 1_000));
 }
+
+#[test]
+fn a_record_that_names_what_its_model_lacks_is_an_error() {
+    let fork = line([start("s"), task("slow")]);
+    let join = [line([at("s"), node("inclusiveGateway", "join")]), line([at("slow"), at("join")])].concat();
+    let mut solo = Solo::with(&model(&[fork.clone(), join]));
+    solo.start(&(), &Message::new("start.p", json("{}")));
+    let stored = solo.encode(1);
+    assert!(solo.decode(1, &stored).is_ok());
+    assert!(Solo::with(&model(&[fork])).decode(1, &stored).is_err());
+}

@@ -4,6 +4,7 @@ mod commands;
 mod drawing;
 mod examples;
 mod loading;
+mod mutations;
 mod readers;
 mod refusals;
 mod schedules;

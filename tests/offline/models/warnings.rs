@@ -60,3 +60,25 @@ fn sound_models_get_no_warning() {
     assert_eq!(warnings(&example("order")), none);
     assert_eq!(warnings(&example("job-posting")), none);
 }
+
+#[test]
+fn a_filter_between_two_variables_is_sound_if_either_can_change() {
+    let wait = r#"<receiveTask id="t" messageRef="m" c:dataFilter="paid >= order.total"/>"#;
+    let script = |result| format!(r#"<zeebe:script expression="=1" resultVariable="{result}"/>"#);
+    for (writer, count) in [
+        (r#"<serviceTask id="w"/>"#.to_string(), 0),
+        (extended("scriptTask", r#"id="w""#, &script("order")), 0),
+        (extended("scriptTask", r#"id="w""#, &script("other")), 1),
+    ] {
+        let body = [wait, &writer, &flow("s", "w"), &flow("w", "t")].concat();
+        assert_eq!(warnings(&xml(r#"c:tags="order.id""#, &body, "")).len(), count, "{writer}");
+    }
+}
+
+#[test]
+fn a_field_of_the_messages_type_is_not_taken_for_a_variable() {
+    let body = r#"<receiveTask id="t" messageRef="typed" c:dataFilter="paid > 0"/>"#.to_string() + &flow("s", "t");
+    let beside =
+        r#"<message id="typed" name="T" itemRef="i"/><itemDefinition id="i" structureRef="context&lt;paid: number>"/>"#;
+    assert!(warnings(&xml("", &body, beside))[0].contains("write `payload.paid`"));
+}

@@ -2,6 +2,7 @@
 
 mod driver;
 mod hooked;
+pub mod mutation;
 mod notation;
 pub mod world;
 

@@ -1,10 +1,13 @@
 //! Warnings about models that can run, but probably not as their author meant.
 
+mod names;
+
 use super::{Address, Element, ElementIx, Kind, MessageEvent, Process, Throw};
 use crate::{
-    feel::{Expression, Value},
-    files::{Problem, nearest},
+    feel::Expression,
+    files::{Problem, did_you_mean},
 };
+use names::{known_variables, message_name_as_field, payload_field_as_variable, written_variables};
 use std::collections::BTreeSet;
 
 /// A warning's message and its way out.
@@ -14,6 +17,7 @@ type Finding = (String, String);
 pub fn warnings(process: &Process, deployed: &BTreeSet<&str>) -> Vec<Problem> {
     let reached = reachable(process);
     let variables = known_variables(process);
+    let written = written_variables(process);
     let tag_sources = tag_sources(process);
     let mut warnings = Vec::new();
     for (element, ix) in process.elements.iter().zip(0..) {
@@ -23,7 +27,7 @@ pub fn warnings(process: &Process, deployed: &BTreeSet<&str>) -> Vec<Problem> {
         findings.extend(decision(element));
         if let Some(event) = element.message_event() {
             findings.extend(constant_filter(event));
-            findings.extend(payload_field_as_variable(event, &variables));
+            findings.extend(payload_field_as_variable(element, &variables, written.as_ref()));
             findings.extend(message_name_as_field(event));
             findings.extend(unchecked_type(event));
             findings.extend(unmatched_tag(event, &tag_sources));
@@ -64,10 +68,8 @@ fn unreachable(ix: ElementIx, element: &Element, reached: &BTreeSet<ElementIx>) 
 fn missing_callee(element: &Element, deployed: &BTreeSet<&str>) -> Option<Finding> {
     let Kind::Call(call) = &element.kind else { return None };
     let called = call.process.as_constant()?.as_str().filter(|called| !deployed.contains(called))?;
-    let help = match nearest(called, deployed.iter().copied()) {
-        Some(near) => format!("did you mean `{near}`?"),
-        None => "unless it is deployed by the time of the call, the token goes on hold".into(),
-    };
+    let help = did_you_mean(called, deployed.iter().copied())
+        .unwrap_or_else(|| "unless it is deployed by the time of the call, the token goes on hold".into());
     Some((format!("it calls the process `{called}`, which is not among these files"), help))
 }
 
@@ -88,76 +90,8 @@ fn constant_filter(event: &MessageEvent) -> Option<Finding> {
     })
 }
 
-/// The first name of each path that an expression reads.
-fn names(expression: &Expression) -> impl Iterator<Item = &str> {
-    expression.reads().iter().filter_map(|path| Some(path.first()?.as_str()))
-}
-
 fn tag_filter(event: &MessageEvent) -> Option<&Expression> {
     if let Address::Tag(filter) = &event.address { Some(filter) } else { None }
-}
-
-/// The fields of the payload that Filters 1 and 2 read.
-fn payload_fields(event: &MessageEvent) -> impl Iterator<Item = &str> {
-    let paths = event.payload_filter.iter().chain(tag_filter(event)).flat_map(Expression::reads);
-    paths
-        .filter_map(|path| path.get(usize::from(path.first()? == "payload")))
-        .map(|name| name.as_str())
-        .filter(|name| *name != "envelope")
-}
-
-/// Names that the model shows to be variables. There are more: payloads and workers bring their own.
-fn known_variables(process: &Process) -> BTreeSet<&str> {
-    let mut known: BTreeSet<&str> = process.root.data_objects.iter().map(|object| object.name.as_str()).collect();
-    known.extend(
-        process.tags.iter().chain(process.flows.iter().filter_map(|flow| flow.condition.as_ref())).flat_map(names),
-    );
-    for element in &process.elements {
-        known.extend(element.inputs.iter().flat_map(|mapping| names(&mapping.source)));
-        known.extend(
-            element.inputs.iter().chain(&element.outputs).filter_map(|mapping| Some(mapping.target.first()?.as_str())),
-        );
-        known.extend(element.multi_instance.iter().filter_map(|each| each.element.as_deref()));
-        known.extend(element.message_event().filter(|event| event.merges_payload).into_iter().flat_map(payload_fields));
-        known.extend(element.message_event().and_then(|event| event.name.as_constant()?.as_str()));
-        match &element.kind {
-            Kind::Script { expression, result } => known.extend(names(expression).chain(result.as_deref())),
-            Kind::SubProcess { body, .. } => known.extend(body.data_objects.iter().map(|object| object.name.as_str())),
-            _ => {}
-        }
-    }
-    known
-}
-
-fn payload_field_as_variable(event: &MessageEvent, variables: &BTreeSet<&str>) -> Option<Finding> {
-    let filter = event.data_filter.as_ref()?;
-    let equalities: Vec<_> = filter.conjuncts().iter().filter_map(Expression::as_equality).collect();
-    let compared_with_itself = equalities
-        .iter()
-        .find(|(left, right)| left.source().trim() == right.source().trim())
-        .and_then(|(left, _)| names(left).next());
-    let is_field = |name: &&str| {
-        let is_read_from_payload =
-            filter.reads().iter().any(|path| path.len() > 1 && path[0] == "payload" && path[1] == *name);
-        !variables.contains(name) && !is_read_from_payload && payload_fields(event).any(|field| field == *name)
-    };
-    // A filter that never looks at the message, and holds a variable against an unknown name, means a field by that.
-    let is_blind = names(filter).all(|name| !["payload", "envelope"].contains(&name));
-    let stranger = || {
-        let has_variable = names(filter).any(|name| variables.contains(name));
-        names(filter).find(|name| is_blind && has_variable && !variables.contains(name))
-    };
-    let name = compared_with_itself.or_else(|| names(filter).find(is_field)).or_else(stranger)?;
-    let message = format!("in a dataFilter `{name}` is a variable of the instance, never a field of the payload");
-    Some((message, format!("for the field, write `payload.{name}`")))
-}
-
-fn message_name_as_field(event: &MessageEvent) -> Option<Finding> {
-    let name = event.name.as_constant().and_then(Value::as_str)?;
-    let mut paths = event.payload_filter.iter().chain(tag_filter(event)).flat_map(Expression::reads);
-    let field = paths.find(|path| path.len() > 1 && path[0] == name)?.get(1)?;
-    let message = format!("in Filters 1 and 2 `{name}` is a field of the payload, not the message");
-    Some((message, format!("write `{field}`, unless the payload has a field `{name}`")))
 }
 
 fn unchecked_type(event: &MessageEvent) -> Option<Finding> {
