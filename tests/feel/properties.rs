@@ -1,6 +1,6 @@
 //! Seeded random expressions, documents, numbers and dates.
 
-use correlay::feel::{Value, function_names};
+use correlay::feel::{Json, Value, function_names};
 use fastrand::Rng;
 
 use crate::{compile, invariants, outcome};
@@ -74,6 +74,17 @@ fn every_function_takes_any_arguments() {
         };
         let counts: Vec<usize> = (0..5).filter(|count| call(*count)).collect();
         assert!(counts.iter().cycle().take(rounds(40)).all(|count| call(*count)) && !counts.is_empty(), "{name}");
+    }
+}
+
+#[test]
+fn appending_to_a_variable_gives_what_appending_to_a_literal_does() {
+    for list in ["[]", "[ 1 ]", r#"[1, "é", null, [2], {"a": 3}, 4, 5, 6]"#] {
+        let scope = Json::parse(format!(r#"{{"list": {list}, "a": [7], "b": {{"c": 8}}}}"#).into()).unwrap();
+        for item in ATOMS.split("; ") {
+            let appended = |list| outcome(&format!("append(append({list}, {item}), 0)"), &scope);
+            assert_eq!(appended("list"), appended(list));
+        }
     }
 }
 

@@ -5,6 +5,9 @@ use std::{cmp::Ordering, collections::HashMap};
 use super::{Builtin, Call, builtin};
 use crate::feel::Value;
 
+/// About what a decoded item takes.
+const SMALL_ITEM_BYTES: u64 = 64;
+
 pub(super) const FUNCTIONS: &[Builtin] = &[
     builtin("count", "list", |call| Some((length(call)? as u64).into())),
     builtin("is empty", "list", |call| Some((length(call)? == 0).into())),
@@ -58,8 +61,14 @@ fn length(call: &mut Call) -> Option<usize> {
 fn append(call: &mut Call) -> Option<Value> {
     let (first, items) = call.arguments.split_first()?;
     let Value::List(list) = first else { return call.list(0).and_then(|one| call.new_list([one, items].concat())) };
-    // A variable that a loop grows is decoded once, straight into the new list.
     call.machine.spend_on_items(list)?;
+    // A variable that a loop grows is copied as text, unless its items are so large that it is cheaper to share them.
+    if let (Some(json), [item]) = (list.json(), items)
+        && json.as_str().len() as u64 + item.size().bytes <= SMALL_ITEM_BYTES * list.len() as u64
+        && let Some(longer) = json.appended(item)
+    {
+        return Some(call.machine.built(longer.value()));
+    }
     call.new_list(list.iter().chain(items.iter().cloned()))
 }
 

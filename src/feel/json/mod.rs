@@ -131,6 +131,18 @@ impl Json {
         Self::from_valid(text)
     }
 
+    /// This list with one more item. `None` if it is empty, or the item would not read back as it is, as a date would not.
+    pub(crate) fn appended(&self, item: &Value) -> Option<Self> {
+        let is_plain = match item {
+            Value::Null | Value::Bool(_) | Value::Text(_) => true,
+            Value::Number(number) => !number.is_wide(),
+            _ => item.as_json().is_some(),
+        };
+        let mut text = [self.as_str().strip_suffix(']').filter(|_| is_plain && self.width() > 0)?, ","].concat();
+        write::value(&mut text, item, false);
+        Some(Self::from_valid(text + "]"))
+    }
+
     pub fn null() -> Self {
         // Shared, since every arriving message has it until its body is read.
         static NULL: LazyLock<Json> = LazyLock::new(|| Json::from_valid("null".into()));
