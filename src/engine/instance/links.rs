@@ -22,6 +22,8 @@ impl Instance {
         owners.extend(live.conditions.iter().map(|(id, condition)| (*id, condition.token)));
         owners.extend(live.jobs.iter().map(|(id, job)| (*id, job.token)));
         owners.extend(live.holds.iter().map(|(id, hold)| (*id, hold.token)));
+        // A token closes what it owns by age, whether or not it has been stored.
+        owners.sort_unstable();
         let tokens: SmallVec<[_; 4]> =
             live.tokens.iter().map(|(id, token)| (*id, token.parent, token.element)).collect();
         for (id, token) in owners {

@@ -230,7 +230,9 @@ fn run(seed: u64, reload: bool, change: fn(&mut Rng, String) -> String) -> Vec<S
 #[test]
 fn effects_keep_the_indexes_right_and_storing_an_instance_changes_nothing() {
     for seed in mutation::seeds(100) {
-        assert!(run(seed, false, |_, bpmn| bpmn) == run(seed, true, |_, bpmn| bpmn));
+        let [kept, reloaded] = [false, true].map(|reload| run(seed, reload, |_, bpmn| bpmn));
+        let same = kept.iter().zip(&reloaded).take_while(|(kept, reloaded)| kept == reloaded).count();
+        assert_eq!(kept.get(same), reloaded.get(same), "after {:#?}", &kept[same.saturating_sub(10)..same]);
     }
 }
 

@@ -99,3 +99,19 @@ fn a_record_that_names_what_its_model_lacks_is_an_error() {
     assert!(solo.decode(1, &stored).is_ok());
     assert!(Solo::with(&model(&[fork])).decode(1, &stored).is_err());
 }
+
+#[test]
+fn a_stored_token_closes_what_it_has_open_in_the_same_order() {
+    let events = [line([boundary("late", "work").after("PT1H")]), line([boundary("stop", "work").awaits("Stop")])];
+    let [kept, stored] = [false, true].map(|is_stored| {
+        let mut solo = Solo::with(&model(&[run_of([task("work")]), events.concat()]));
+        let instance = solo.start(&(), &Message::new("start.p", json("{}")));
+        if is_stored {
+            let record = solo.encode(instance);
+            solo.instances[0] = Some(Box::new(solo.decode(instance, &record).unwrap()));
+        }
+        solo.apply(&(), Command::Cancel { instance }).unwrap();
+        format!("{:?}", solo.effects)
+    });
+    assert_eq!(kept, stored);
+}
