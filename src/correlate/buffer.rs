@@ -1,12 +1,13 @@
 //! Early messages (rules 7 and 8). Each is stored once, and indexed for each process that holds it, at the addresses
 //! where that process's waits will look.
 
-use super::{Directory, Listener, Screening, Verdict, listener::Addresses, plan::By, tags};
+use super::{Directory, Listener, Screening, Verdict, listener::Addresses, plan::By, tags, waits, wide};
 use crate::{
     Millis,
-    engine::{self, Instance, InstanceId, Wait},
+    engine::{Instance, InstanceId, Wait},
+    feel::Env,
     message::{Message, Outcome},
-    state::{State, names},
+    state::{Sieve, State, names},
     store::Entry,
 };
 use serde::{Deserialize, Serialize};
@@ -42,18 +43,18 @@ pub fn holders(
     directory: &Directory,
     screening: &Screening,
     message: &Message,
-    arrived: Millis,
+    env: Env,
     default_ttl: Millis,
     taken: impl Fn(usize) -> bool,
 ) -> SmallVec<[Holder; 1]> {
-    let mut holders = BTreeMap::new();
+    let (mut holders, arrived) = (BTreeMap::new(), env.now);
     for verdict in screening.verdicts.iter().filter(|verdict| verdict.is_open()) {
         let listener = directory.get(verdict.listener);
         let process = listener.version.process_position;
         if !taken(process) {
             let holder = holders.entry(process).or_insert_with(|| Holder { process, ..Holder::default() });
             holder.expires = holder.expires.max(arrived.saturating_add(listener.ttl(message, default_ttl)));
-            holder.cover(listener, verdict, message);
+            holder.cover(listener, verdict, message, env);
         }
     }
     holders.into_values().filter(|holder| holder.expires > arrived).collect()
@@ -65,14 +66,16 @@ pub fn blocked_address(process: usize, tag: &str) -> u64 {
 }
 
 impl Holder {
-    fn cover(&mut self, listener: &Listener, verdict: &Verdict, message: &Message) {
+    fn cover(&mut self, listener: &Listener, verdict: &Verdict, message: &Message, env: Env) {
         if listener.starts {
             self.blocked |= !verdict.tags().is_empty();
             self.addresses.extend(verdict.tags().iter().map(|tag| blocked_address(self.process, tag)));
         } else {
             self.addresses.extend_from_slice(&verdict.addresses);
             if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() {
+                // By tag alone for `why`, and by the values alone for waits with many tags.
                 self.addresses.extend(listener.tag_addresses(&message.name, verdict.tags()));
+                self.addresses.push(listener.untagged_message_address(message, env));
             }
         }
         self.addresses.sort_unstable();
@@ -119,7 +122,7 @@ impl Buffered {
             let listener = directory.get(verdict.listener);
             let holder = holders.iter_mut().find(|holder| holder.process == listener.version.process_position);
             if let Some(holder) = holder {
-                holder.cover(listener, verdict, &self.message);
+                holder.cover(listener, verdict, &self.message, state.env());
             }
         }
         if holders.iter().zip(&self.holders).any(|(new, old)| new.addresses != old.addresses) {
@@ -139,18 +142,17 @@ impl Buffered {
         if state.tally(&version).suspended == 0 {
             return None;
         }
-        let is_suspended = |instance: &Instance| {
-            instance.state == engine::State::Suspended && instance.version.process_position == process
-        };
+        let suspended = Sieve::IsSuspended { process };
         self.screen(state, directory).verdicts.iter().filter(|verdict| verdict.is_open()).find_map(|verdict| {
             let listener = directory.get(verdict.listener);
             if listener.version.process_position != process {
                 None
             } else if listener.plan.by == By::Key {
-                let waits = state.store.entries(&verdict.index(listener, 0), None, usize::MAX);
-                waits.into_iter().map(|wait| wait.1).find(|id| state.instance(*id).is_some_and(is_suspended))
+                let index = waits::index(listener, *verdict.addresses.first()?);
+                let mut ids = state.store.entries(&index, None, usize::MAX).into_iter().map(|wait| wait.1);
+                ids.find(|id| state.instance(*id).is_some_and(|instance| suspended.passes(instance)))
             } else {
-                tags::find_carrier(state, verdict.tags(), is_suspended)
+                tags::find_carrier(state, verdict.tags(), suspended)
             }
         })
     }
@@ -202,6 +204,13 @@ pub fn for_wait(
 ) -> Vec<u64> {
     if !state.tally(&instance.version).may_hold(listener.name_of(wait)) {
         return Vec::new();
+    }
+    if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() && instance.tags.len() > wide::MANY {
+        // Where few messages have the values, trying those costs less than a look for each tag.
+        let few = at(state, &[listener.untagged_wait_address(instance, wait, state.env())], from, wide::MANY);
+        if few.len() < wide::MANY.min(limit) {
+            return few;
+        }
     }
     at(state, &listener.wait_addresses(instance, wait, state.env()), from, limit)
 }

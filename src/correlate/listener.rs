@@ -1,10 +1,11 @@
-use super::{Plan, plan::By};
+use super::{Plan, plan::By, wide};
 use crate::{
     Millis,
     engine::{Instance, Version, Wait},
     feel::{Env, Expression, Scope, Text, Value},
     message::Message,
     model::{Address, Element, ElementIx, Kind, MessageEvent, Trigger},
+    state::Sieve,
 };
 use compact_str::format_compact;
 use smallvec::SmallVec;
@@ -97,34 +98,58 @@ impl Listener {
 
     /// Where a message with these tags looks for waits, and is buffered: one address for each tag, or just one.
     pub(super) fn message_addresses(&self, message: &Message, tags: &[Text], env: Env) -> Addresses {
-        let sides = self.plan.equalities.iter().map(|equality| &equality.message);
-        self.addresses(&message.name, tags, &values_key(sides, &|name: &str| message.reserved(name), env))
+        self.addresses(self.untagged_message_address(message, env), tags)
     }
 
     /// Where a wait looks for buffered messages.
     pub(super) fn wait_addresses(&self, instance: &Instance, wait: &Wait, env: Env) -> Addresses {
-        let sides = self.plan.equalities.iter().map(|equality| &equality.instance);
-        let values = values_key(sides, &|name: &str| instance.variable(wait.scope, name), env);
         let tags = if self.plan.by == By::Key { wait.key.as_slice() } else { &instance.tags };
-        self.addresses(self.name_of(wait), tags, &values)
+        self.addresses(self.untagged_wait_address(instance, wait, env), tags)
     }
 
     /// Where buffered messages are listed by tag alone, whatever their other values.
     pub fn tag_addresses(&self, name: &str, tags: &[Text]) -> Addresses {
-        self.addresses(name, tags, &[])
+        self.addresses(self.untagged_address(name, &[]), tags)
+    }
+
+    pub(super) fn untagged_message_address(&self, message: &Message, env: Env) -> u64 {
+        let sides = self.plan.equalities.iter().map(|equality| &equality.message);
+        self.untagged_address(&message.name, &values_key(sides, &|name: &str| message.reserved(name), env))
+    }
+
+    pub(super) fn untagged_wait_address(&self, instance: &Instance, wait: &Wait, env: Env) -> u64 {
+        let sides = self.plan.equalities.iter().map(|equality| &equality.instance);
+        let values = values_key(sides, &|name: &str| instance.variable(wait.scope, name), env);
+        self.untagged_address(self.name_of(wait), &values)
     }
 
     /// The address of this event's own waits, for an address of messages.
     pub(super) fn own(&self, address: u64) -> u64 {
-        address ^ self.salt
+        (address ^ self.salt) & !wide::MARK
+    }
+
+    /// What it seeks among a tag's carriers: a receiver, or for a start event one that blocks it.
+    pub fn sieve(&self) -> Sieve {
+        match self.starts {
+            true => Sieve::Runs { process: self.version.process_position },
+            false => Sieve::WaitsAt { version: self.version.position, event: self.element },
+        }
+    }
+
+    /// Whether its waits in one instance all accept the same messages, and only the oldest gets each.
+    pub fn has_waits_in_line(&self) -> bool {
+        self.plan.oldest_only() && self.plan.by != By::Key && self.name.is_some() && self.data_filter().is_none()
     }
 
     pub(super) fn name_of<'a>(&'a self, wait: &'a Wait) -> &'a str {
         wait.name.as_deref().or(self.name.as_deref()).unwrap_or_default()
     }
 
-    fn addresses(&self, name: &str, tags: &[Text], values: &[u8]) -> Addresses {
-        let base = xxh3_64_with_seed(values, xxh3_64_with_seed(name.as_bytes(), self.signature));
+    fn untagged_address(&self, name: &str, values: &[u8]) -> u64 {
+        xxh3_64_with_seed(values, xxh3_64_with_seed(name.as_bytes(), self.signature))
+    }
+
+    fn addresses(&self, base: u64, tags: &[Text]) -> Addresses {
         match self.plan.by {
             By::Nothing => Addresses::from_buf([base]),
             By::Tag | By::Key => tags.iter().map(|tag| xxh3_64_with_seed(tag.as_bytes(), base)).collect(),

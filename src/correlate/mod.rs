@@ -14,10 +14,11 @@ mod search;
 pub mod sequels;
 pub mod tags;
 pub mod waits;
+mod wide;
 
 pub use directory::Directory;
 pub use evidence::{Check, EventEvidence, Evidence, WaitEvidence};
 pub use listener::{Channel, Listener};
 pub use plan::Plan;
 pub use screening::{Screening, Verdict};
-pub use search::{Receiver, Search};
+pub use search::{Receiver, Search, Source};

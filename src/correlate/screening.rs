@@ -10,8 +10,7 @@ use super::{
 use crate::{
     feel::{Env, Text},
     message::{Message, Reason, Rejection},
-    state::{State, names},
-    store::Index,
+    state::State,
 };
 use serde::{Deserialize, Serialize};
 
@@ -57,16 +56,6 @@ impl Screening {
     /// Drops the events of old versions that have no running instance.
     pub fn keep_live(&mut self, state: &mut State, directory: &Directory) {
         self.verdicts.retain(|verdict| state.is_live(&directory.get(verdict.listener).version));
-    }
-
-    /// The indexes that the search for receivers will read, and whether it needs only the head of each.
-    pub fn indexes<'a>(&'a self, directory: &'a Directory) -> impl Iterator<Item = (Index, bool)> + 'a {
-        self.verdicts.iter().flat_map(move |verdict| {
-            let listener = directory.get(verdict.listener);
-            let count = if listener.starts { verdict.tags().len() } else { verdict.addresses.len() };
-            (0..count)
-                .map(move |place| (verdict.index(listener, place), listener.starts || listener.plan.oldest_only()))
-        })
     }
 
     pub fn has_listeners(&self) -> bool {
@@ -144,14 +133,5 @@ impl Verdict {
 
     pub fn tags(&self) -> &[Text] {
         &self.evidence.tags
-    }
-
-    /// The index of the candidates for one of its tags, or for its only address.
-    pub(super) fn index(&self, listener: &Listener, place: usize) -> Index {
-        if listener.starts || listener.plan.uses_tag_sets() {
-            Index::Tag(self.tags()[place].clone())
-        } else {
-            names::waits(listener.own(self.addresses[place]))
-        }
     }
 }

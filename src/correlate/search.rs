@@ -1,13 +1,17 @@
 //! Fixes the receivers of a message (rule 5), a stretch of candidates at a time.
 
-use super::{Directory, Listener, Screening, Verdict, waits};
+use super::{Directory, Listener, Screening, Verdict, waits, wide};
 use crate::{
     engine::{self, InstanceId},
+    feel::Text,
     message::Message,
-    state::{Pile, State, TURN_BYTES},
+    state::{Pile, Sieve, State, TURN_BYTES},
     store::{Entry, Index},
 };
 use serde::{Deserialize, Serialize};
+
+/// The most candidates whose instances are read at once.
+const STRETCH: usize = 512;
 
 /// A wait that accepts the message. As entries, receivers sort oldest wait first.
 #[derive(Debug, Clone, Copy)]
@@ -24,15 +28,80 @@ impl From<Entry> for Receiver {
     }
 }
 
+/// Where the candidates for one tag or address of a message are listed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// `Entry(instance, 0, 0)`, of which each wait at the event is tried.
+    Carriers(Text, Sieve),
+    /// `Entry(wait, instance, 0)`.
+    Waits(Index),
+    /// `Entry(instance, wait, 0)` for those of some [`wide`] waits whose instances carry the tag.
+    Wide(Index, Text),
+}
+
+impl Source {
+    fn read(&self, state: &mut State, after: Option<Entry>, limit: usize) -> Vec<Entry> {
+        match self {
+            Self::Carriers(tag, sieve) => {
+                let ids = state.store.sift(tag, *sieve, after.map_or(0, |entry| entry.0), limit);
+                ids.into_iter().map(|id| Entry(id, 0, 0)).collect()
+            }
+            Self::Waits(index) => state.store.entries(index, after, limit),
+            Self::Wide(index, tag) => wide::carrying(state, index, tag, after, limit),
+        }
+    }
+
+    /// The instance of an entry, and its wait if it names one.
+    fn candidate(&self, entry: Entry) -> (InstanceId, Option<u64>) {
+        match self {
+            Self::Carriers(..) => (entry.0, None),
+            Self::Waits(_) => (entry.1, Some(entry.0)),
+            Self::Wide(..) => (entry.0, Some(entry.1)),
+        }
+    }
+}
+
+impl Verdict {
+    /// The source for each of its addresses in turn, and then once more for each tag if the event has wide waits.
+    pub fn source(&self, state: &State, listener: &Listener, message: &Message, place: usize) -> Option<Source> {
+        if listener.starts || listener.plan.uses_tag_sets() {
+            Some(Source::Carriers(self.tags().get(place)?.clone(), listener.sieve()))
+        } else if let Some(address) = self.addresses.get(place) {
+            Some(Source::Waits(waits::index(listener, *address)))
+        } else if state.totals.wide_events.contains(&listener.position) {
+            let tag = self.tags().get(place - self.addresses.len())?.clone();
+            Some(Source::Wide(wide::sought(listener, message, state.env()), tag))
+        } else {
+            None
+        }
+    }
+}
+
 /// How far the search has come.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Search {
     verdict: usize,
-    address: usize,
+    /// See [`Verdict::source`].
+    place: usize,
     after: Option<Entry>,
     /// The oldest accepting `one` wait so far, by the position of its process.
     oldest: std::collections::BTreeMap<usize, Entry>,
     done: bool,
+}
+
+/// What one call of [`Search::advance`] works with.
+struct Pass<'a, 's> {
+    state: &'a mut State<'s>,
+    message: &'a Message,
+    receivers: &'a mut Pile,
+    tries_left: usize,
+    most_bytes: usize,
+}
+
+impl Pass<'_, '_> {
+    fn is_spent(&self) -> bool {
+        self.tries_left == 0 || self.state.instance_bytes() > self.most_bytes
+    }
 }
 
 impl Search {
@@ -50,72 +119,71 @@ impl Search {
         receivers: &mut Pile,
         most: usize,
     ) -> usize {
-        let (mut tried, most_bytes) = (0, state.instance_bytes() + TURN_BYTES);
+        let most_bytes = state.instance_bytes() + TURN_BYTES;
+        let mut pass = Pass { state, message, receivers, tries_left: most, most_bytes };
         while let Some(verdict) = screening.verdicts.get_mut(self.verdict) {
             let listener = directory.get(verdict.listener);
-            if listener.starts || self.address == verdict.addresses.len() {
-                (self.verdict, self.address) = (self.verdict + 1, 0);
-            } else if tried >= most || state.instance_bytes() > most_bytes {
-                return tried;
-            } else {
-                tried += self.try_stretch(state, listener, message, verdict, receivers, most - tried);
+            match verdict.source(pass.state, listener, message, self.place).filter(|_| !listener.starts) {
+                None => (self.verdict, self.place) = (self.verdict + 1, 0),
+                Some(_) if pass.is_spent() => return most - pass.tries_left,
+                Some(source) => self.try_stretch(&mut pass, &source, listener, verdict),
             }
         }
-        std::mem::take(&mut self.oldest).into_values().for_each(|receiver| receivers.push(receiver));
+        std::mem::take(&mut self.oldest).into_values().for_each(|receiver| pass.receivers.push(receiver));
         self.done = true;
-        tried
+        most - pass.tries_left
     }
 
-    fn try_stretch(
-        &mut self,
-        state: &mut State,
-        listener: &Listener,
-        message: &Message,
-        verdict: &mut Verdict,
-        receivers: &mut Pile,
-        most: usize,
-    ) -> usize {
-        let (index, env) = (verdict.index(listener, self.address), state.env());
-        let by_instance = matches!(index, Index::Tag(_));
-        let instance_of = |entry: &Entry| if by_instance { entry.0 } else { entry.1 };
+    fn try_stretch(&mut self, pass: &mut Pass, source: &Source, listener: &Listener, verdict: &mut Verdict) {
+        let (env, oldest_only) = (pass.state.env(), listener.plan.oldest_only());
         // The first candidate mostly settles it where only the oldest receives.
-        let limit = if listener.plan.oldest_only() && self.after.is_none() { 1 } else { most.min(512) };
-        let mut candidates = state.store.entries(&index, self.after, limit);
-        if candidates.len() > 1 {
-            state.preload_instances(candidates.iter().map(instance_of));
+        let limit = if oldest_only && self.after.is_none() { 1 } else { pass.tries_left.min(STRETCH) };
+        let entries = source.read(pass.state, self.after, limit);
+        if entries.len() > 1 {
+            pass.state.preload_instances(entries.iter().map(|entry| source.candidate(*entry).0));
         }
-        let tag = verdict.tags().get(self.address).cloned();
-        let mut is_over = candidates.len() < limit;
-        let most_bytes = state.instance_bytes() + TURN_BYTES;
-        'candidates: for (place, candidate) in candidates.iter().enumerate() {
-            if state.instance_bytes() > most_bytes {
-                candidates.truncate(place);
+        let tag = verdict.tags().get(self.place % verdict.addresses.len()).cloned();
+        let (mut is_over, mut idle) = (entries.len() < limit, Vec::new());
+        'entries: for entry in entries {
+            if pass.is_spent() {
                 is_over = false;
                 break;
             }
-            let Some(instance) = state.instance(instance_of(candidate)) else { continue };
-            if instance.state != engine::State::Active || instance.version.position != listener.version.position {
+            (self.after, pass.tries_left) = (Some(entry), pass.tries_left - 1);
+            let (id, named) = source.candidate(entry);
+            let instance = pass.state.instance(id).filter(|instance| {
+                instance.state == engine::State::Active
+                    && instance.version.position == listener.version.position
+                    && waits::has_tag(listener, instance, tag.as_slice())
+            });
+            let all = instance.filter(|_| named.is_none()).map(|instance| instance.waits_at(listener.element));
+            let mut waits = all.into_iter().flatten().chain(named.and_then(|wait| instance?.wait(wait))).peekable();
+            let Some(instance) = instance.filter(|_| waits.peek().is_some()) else {
+                idle.push(id);
                 continue;
-            }
-            let all = by_instance.then(|| instance.waits_at(listener.element)).into_iter().flatten();
-            for wait in all.chain(instance.wait(candidate.0).filter(|_| !by_instance)) {
-                if !waits::is_addressed(listener, instance, wait, &message.name, tag.as_slice())
-                    || !verdict.try_wait(listener, instance, wait, message, env)
+            };
+            for wait in waits {
+                if !waits::is_addressed(listener, wait, &pass.message.name, tag.as_slice())
+                    || !verdict.try_wait(listener, instance, wait, pass.message, env)
                 {
                     continue;
                 }
-                let receiver = Entry(wait.id, instance.id, self.verdict as u64);
-                if listener.plan.oldest_only() {
+                let receiver = Entry(wait.id, id, self.verdict as u64);
+                if oldest_only {
                     let oldest = self.oldest.entry(listener.version.process_position).or_insert(receiver);
                     *oldest = receiver.min(*oldest);
-                    is_over = true;
-                    break 'candidates;
+                    // Wide waits are listed by instance, so a later one may have an older wait.
+                    (is_over, self.after) = (!matches!(source, Source::Wide(..)), Some(Entry(id, u64::MAX, 0)));
+                    break 'entries;
                 }
-                receivers.push(receiver);
+                pass.receivers.push(receiver);
             }
         }
-        (self.address, self.after) =
-            if is_over { (self.address + 1, None) } else { (self.address, candidates.last().copied()) };
-        candidates.len()
+        if let Source::Carriers(tag, sieve) = source {
+            pass.state.store.strike(tag, *sieve, idle);
+        }
+        if is_over {
+            (self.place, self.after) = (self.place + 1, None);
+        }
     }
 }

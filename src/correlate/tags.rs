@@ -3,7 +3,7 @@
 use crate::{
     engine::{Instance, InstanceId},
     feel::{Env, Text, Value},
-    state::State,
+    state::{CROWD, Sieve, State},
     store::{Entry, Index},
 };
 use foldhash::HashSet;
@@ -48,24 +48,22 @@ pub fn reindex(state: &mut State, instance: InstanceId, old: &[Text], new: &[Tex
     dropped
 }
 
-/// The running instances that carry a tag, oldest first.
-pub fn carriers(state: &mut State, tag: &Text, after: Option<InstanceId>, limit: usize) -> Vec<InstanceId> {
-    let entries = state.store.entries(&Index::Tag(tag.clone()), after.map(|id| Entry(id, 0, 0)), limit);
-    entries.into_iter().map(|entry| entry.0).collect()
-}
-
-/// The oldest running instance that carries one of `tags` and is `wanted`.
-pub fn find_carrier(state: &mut State, tags: &[Text], wanted: impl Fn(&Instance) -> bool) -> Option<InstanceId> {
+/// The oldest instance that carries one of `tags` and passes the sieve.
+pub fn find_carrier(state: &mut State, tags: &[Text], sieve: Sieve) -> Option<InstanceId> {
     tags.iter().find_map(|tag| {
-        let (mut after, mut limit) = (None, 4);
+        let (mut after, mut limit) = (0, CROWD);
         loop {
-            let ids = carriers(state, tag, after, limit);
+            let mut ids = state.store.sift(tag, sieve, after, limit);
             state.preload_instances(ids.iter().copied());
-            let found = ids.iter().copied().find(|id| state.instance(*id).is_some_and(&wanted));
-            if found.is_some() || ids.len() < limit {
-                return found;
+            let is_sought = |instance: &Instance| sieve.passes(instance) && instance.tags.contains(tag);
+            let place = ids.iter().position(|id| state.instance(*id).is_some_and(is_sought));
+            let (found, last) = (place.map(|place| ids[place]), ids.get(limit - 1).copied());
+            ids.truncate(place.unwrap_or(limit));
+            state.store.strike(tag, sieve, ids);
+            match last.filter(|_| found.is_none()) {
+                Some(last) => (after, limit) = (last, 512),
+                None => return found,
             }
-            (after, limit) = (ids.last().copied(), 512);
         }
     })
 }

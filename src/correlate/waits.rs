@@ -1,12 +1,12 @@
 //! Keeps open waits in the indexes of their plans, and tries Filter 3 on them.
 
-use super::{Check, Directory, Listener, Verdict, WaitEvidence, plan::By};
+use super::{Check, Directory, Listener, Verdict, WaitEvidence, plan::By, wide};
 use crate::{
     engine::{Filed, Instance, InstanceId, Wait},
     feel::{Env, Scope, Text},
     message::Message,
     state::{State, names},
-    store::Entry,
+    store::{Entry, Index},
 };
 use foldhash::HashSet;
 
@@ -30,13 +30,17 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
     let Some(wait) = instance.wait(id) else { return };
     let listener = directory.at(&instance.version, wait.element).filter(|listener| !listener.plan.uses_tag_sets());
     let Some(listener) = listener else { return };
-    let addresses = listener.wait_addresses(instance, wait, state.env());
-    let filed: Filed = addresses.into_iter().map(|address| listener.own(address)).collect();
+    let filed: Filed = if wide::applies(listener, instance, wait) {
+        state.totals.wide_events.insert(listener.position);
+        [wide::filed(listener, instance, wait, state.env())].into()
+    } else {
+        listener.wait_addresses(instance, wait, state.env()).into_iter().map(|address| listener.own(address)).collect()
+    };
     if filed != wait.filed {
         for (addresses, others, present) in [(&wait.filed, &filed, false), (&filed, &wait.filed, true)] {
             let others: HashSet<_> = others.iter().collect();
             for address in addresses.iter().filter(|address| !others.contains(address)) {
-                state.store.set_entry(names::waits(*address), Entry(id, instance.id, 0), present);
+                set_filed(state, *address, instance.id, id, present);
             }
         }
         if let Some(wait) = instance.wait_mut(id) {
@@ -47,26 +51,48 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
 
 pub fn unfile(state: &mut State, instance: InstanceId, wait: u64, filed: &Filed) {
     for address in filed {
-        state.store.remove(names::waits(*address), Entry(wait, instance, 0));
+        set_filed(state, *address, instance, wait, false);
     }
+}
+
+/// Adds all waits of an instance that comes from another partition, or takes out those of one that leaves.
+pub fn set_all_filed(state: &mut State, directory: &Directory, instance: &Instance, present: bool) {
+    for wait in instance.waits() {
+        let wide = directory.at(&instance.version, wait.element).filter(|_| wide::is_wide(wait));
+        state.totals.wide_events.extend(wide.map(|listener| listener.position));
+        wait.filed.iter().for_each(|address| set_filed(state, *address, instance.id, wait.id, present));
+    }
+}
+
+fn set_filed(state: &mut State, address: u64, instance: InstanceId, wait: u64, present: bool) {
+    match address & wide::MARK {
+        0 => state.store.set_entry(names::waits(address), Entry(wait, instance, 0), present),
+        _ => state.store.set_entry(names::wide_waits(address), Entry(instance, wait, 0), present),
+    }
+}
+
+/// The waits of an event at an address of messages.
+pub(super) fn index(listener: &Listener, address: u64) -> Index {
+    names::waits(listener.own(address))
 }
 
 /// The oldest instances that wait at this event with this correlation key, if its index is by the key alone.
 pub fn keyed(state: &mut State, listener: &Listener, key: &Text, limit: usize) -> Vec<InstanceId> {
     let Some(name) = listener.name.as_ref().filter(|_| listener.plan.by == By::Key) else { return Vec::new() };
     let addresses = listener.tag_addresses(name, std::slice::from_ref(key)).into_iter();
-    let entries = addresses.flat_map(|address| state.store.entries(&names::waits(listener.own(address)), None, limit));
+    let entries = addresses.flat_map(|address| state.store.entries(&index(listener, address), None, limit));
     entries.map(|entry| entry.1).collect()
 }
 
-/// Whether a message with these tags is meant for this wait. An index only suggests so.
-pub(super) fn is_addressed(listener: &Listener, instance: &Instance, wait: &Wait, name: &str, tags: &[Text]) -> bool {
-    let has_tag = match listener.plan.by {
-        By::Nothing => true,
-        By::Tag => tags.iter().any(|tag| instance.tags.contains(tag)),
-        By::Key => wait.key.as_ref().is_some_and(|key| tags.contains(key)),
-    };
-    has_tag && wait.element == listener.element && listener.name_of(wait) == name
+/// Whether a message with these tags is meant for the instance. An index only suggests so.
+pub(super) fn has_tag(listener: &Listener, instance: &Instance, tags: &[Text]) -> bool {
+    !listener.plan.is_tagged() || tags.iter().any(|tag| instance.tags.contains(tag))
+}
+
+/// Whether it is then meant for this wait of the instance.
+pub(super) fn is_addressed(listener: &Listener, wait: &Wait, name: &str, tags: &[Text]) -> bool {
+    let has_key = listener.plan.by != By::Key || wait.key.as_ref().is_some_and(|key| tags.contains(key));
+    has_key && wait.element == listener.element && listener.name_of(wait) == name
 }
 
 /// What Filter 3 sees: a bare name is a variable, and never a field of the payload.
@@ -115,7 +141,8 @@ impl Verdict {
     pub fn of_wait(listener: &Listener, instance: &Instance, wait: &Wait, message: &Message, env: Env) -> Option<Self> {
         let mut verdict = Self::of(listener, message, env);
         let accepted = verdict.is_open()
-            && is_addressed(listener, instance, wait, &message.name, verdict.tags())
+            && has_tag(listener, instance, verdict.tags())
+            && is_addressed(listener, wait, &message.name, verdict.tags())
             && verdict.try_wait(listener, instance, wait, message, env);
         accepted.then_some(verdict)
     }

@@ -4,7 +4,6 @@
 //! the running instances, so those are taken in their order and the set is asked about each.
 
 use crate::{
-    correlate::tags,
     engine::{self, InstanceId},
     feel::Text,
     state::{State, roster::Roster},
@@ -21,7 +20,7 @@ pub fn carriers(state: &mut State, tag: &Text, after: InstanceId, limit: usize) 
         // Where the carriers lie far ahead, reading all is cheaper than asking on.
         Glance::Unordered { size } => probe(state, tag, after, limit, size / 2),
     };
-    found.unwrap_or_else(|| tags::carriers(state, tag, Some(after), limit))
+    found.unwrap_or_else(|| state.store.carriers(tag, after, limit))
 }
 
 /// `None` if it would have to ask about more than `budget` instances.

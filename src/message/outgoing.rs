@@ -52,3 +52,12 @@ pub struct JobOffer {
     pub headers: Vec<(Text, Text)>,
     pub variables: Variables,
 }
+
+impl JobOffer {
+    /// Takes out the variables that are worth storing once for all jobs that have them: every job of a multi-instance
+    /// activity carries the whole collection.
+    pub fn take_large_variables(&mut self) -> impl Iterator<Item = (Text, Json)> {
+        const LARGE_BYTES: usize = 2048;
+        self.variables.extract_if(.., |_, value| value.as_str().len() >= LARGE_BYTES)
+    }
+}

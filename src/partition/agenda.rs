@@ -26,7 +26,7 @@ pub struct Agenda {
     pub arrival: Option<Box<Arrival>>,
     /// The arrival's [`crate::correlate::Receiver`]s.
     pub receivers: Pile,
-    /// `Entry(instance, n, wait)`: the wait has to look into the buffer, and accepts no message before the n-th.
+    /// `Entry(instance, n, looker)`: a wait has to look into the buffer, and accepts no message before the n-th.
     pub stirred: Pile,
     /// `Entry(n, address, process)`: a tag was freed, and no message before the n-th can start from it.
     pub freed: Pile,

@@ -239,9 +239,7 @@ impl Turn<'_> {
         listener: &Listener,
         verdict: &mut Verdict,
     ) -> bool {
-        let process = listener.version.process_position;
-        let blocker =
-            tags::find_carrier(&mut self.state, verdict.tags(), |running| running.version.process_position == process);
+        let blocker = tags::find_carrier(&mut self.state, verdict.tags(), listener.sieve());
         verdict.evidence.blocked_by = blocker;
         if blocker.is_none() {
             let id = self.state.totals.seat.id_after(self.state.totals.instances);
@@ -270,8 +268,8 @@ impl Turn<'_> {
             Outcome::Ignored
         };
 
-        let (now, totals) = (self.state.now, &self.state.totals);
-        let holders = buffer::holders(&self.catalog.directory, screening, message, now, self.settings.ttl, |p| {
+        let (now, env, totals) = (self.state.now, self.state.env(), &self.state.totals);
+        let holders = buffer::holders(&self.catalog.directory, screening, message, env, self.settings.ttl, |p| {
             arrival.is_taken_by(p)
         });
         let is_full =

@@ -7,14 +7,31 @@ use crate::{
         buffer::{self, Buffered},
         tags,
     },
-    engine::{self, Instance},
+    engine::{self, Instance, Wait},
     message::Outcome,
-    state::names,
+    model::ElementIx,
+    state::{Sieve, names},
     store::Entry,
 };
 
 /// How many buffered messages a wait tries in one step, after the first.
 const STRETCH: usize = 128;
+
+/// Marks a looker that is an event. Where waits are in line, only the one that is the oldest at the time has to look.
+const LINE: u64 = 1 << 63;
+
+/// Who looks into the buffer for a wait: the wait itself, or the line that it is in.
+pub(super) fn looker(directory: &Directory, instance: &Instance, wait: u64) -> u64 {
+    let listener = instance.wait(wait).and_then(|wait| directory.at(&instance.version, wait.element));
+    listener.filter(|listener| listener.has_waits_in_line()).map_or(wait, |listener| LINE | u64::from(listener.element))
+}
+
+fn wait_of(instance: &Instance, looker: u64) -> Option<&Wait> {
+    match looker & LINE {
+        0 => instance.wait(looker),
+        _ => instance.waits_at((looker & !LINE) as ElementIx).next(),
+    }
+}
 
 /// What a wait finds in the buffer.
 enum Look {
@@ -26,34 +43,35 @@ enum Look {
 
 impl Turn<'_> {
     /// The entry was the least of the pile, so no other wait of the instance accepts a message before `from`.
-    pub(super) fn look_into_buffer(&mut self, Entry(id, from, wait): Entry) {
+    pub(super) fn look_into_buffer(&mut self, Entry(id, from, looker): Entry) {
         let catalog = self.catalog.clone();
         let Some(instance) = self.state.lend(id) else { return };
+        let Some(wait) = wait_of(&instance, looker).filter(|_| instance.state == engine::State::Active) else {
+            return self.state.restore(instance);
+        };
         let found = match self.look(&catalog.directory, &instance, wait, from) {
             Look::Nothing => None,
             Look::Accepts(buffered, verdict) if self.next_stirred(id).is_none_or(|next| next.1 >= buffered.number) => {
                 Some((buffered, verdict))
             }
             Look::Accepts(Buffered { number, .. }, _) | Look::Further(number) => {
-                self.agenda.stirred.push(Entry(id, number, wait));
+                self.agenda.stirred.push(Entry(id, number, looker));
                 None
             }
         };
         let Some((buffered, verdict)) = found else { return self.state.restore(instance) };
 
         // Every other wait that could accept this message stands at the top of the pile now.
-        let mut receivers = vec![(wait, *verdict)];
-        self.agenda.stirred.push(Entry(id, buffered.number + 1, wait));
-        while let Some(Entry(_, _, other)) = self.next_stirred(id).filter(|next| next.1 == buffered.number) {
+        let mut receivers = vec![(wait.id, *verdict)];
+        self.agenda.stirred.push(Entry(id, buffered.number + 1, looker));
+        while let Some(Entry(_, _, looker)) = self.next_stirred(id).filter(|next| next.1 == buffered.number) {
             self.agenda.stirred.pop(&mut self.state.store, &names::AGENDA_STIRRED);
-            if instance.wait(other).is_some() {
-                self.agenda.stirred.push(Entry(id, buffered.number + 1, other));
-            }
-            let accepted = instance.wait(other).filter(|_| other != wait).and_then(|other| {
-                let listener = catalog.directory.at(&instance.version, other.element)?;
-                Verdict::of_wait(listener, &instance, other, &buffered.message, self.state.env())
-            });
-            receivers.extend(accepted.map(|verdict| (other, verdict)));
+            let Some(other) = wait_of(&instance, looker) else { continue };
+            self.agenda.stirred.push(Entry(id, buffered.number + 1, looker));
+            let listener = catalog.directory.at(&instance.version, other.element).filter(|_| other.id != wait.id);
+            let accepted = listener
+                .and_then(|listener| Verdict::of_wait(listener, &instance, other, &buffered.message, self.state.env()));
+            receivers.extend(accepted.map(|verdict| (other.id, verdict)));
         }
         let process = instance.version.process_position;
         self.state.restore(instance);
@@ -64,12 +82,8 @@ impl Turn<'_> {
         self.agenda.stirred.peek(&mut self.state.store, &names::AGENDA_STIRRED).filter(|next| next.0 == instance)
     }
 
-    fn look(&mut self, directory: &Directory, instance: &Instance, wait: u64, from: u64) -> Look {
-        let wait = instance.wait(wait).filter(|_| instance.state == engine::State::Active);
-        let Some((wait, listener)) = wait.and_then(|wait| Some((wait, directory.at(&instance.version, wait.element)?)))
-        else {
-            return Look::Nothing;
-        };
+    fn look(&mut self, directory: &Directory, instance: &Instance, wait: &Wait, from: u64) -> Look {
+        let Some(listener) = directory.at(&instance.version, wait.element) else { return Look::Nothing };
         let numbers = buffer::for_wait(&mut self.state, listener, instance, wait, from, STRETCH);
         for (place, number) in numbers.iter().enumerate() {
             if place == 1 {
@@ -140,8 +154,7 @@ impl Turn<'_> {
                 break;
             }
         }
-        let of_process = |running: &Instance| running.version.process_position == position;
-        if tags::find_carrier(&mut self.state, freed_tag.as_slice(), of_process).is_none() {
+        if tags::find_carrier(&mut self.state, freed_tag.as_slice(), Sieve::Runs { process: position }).is_none() {
             self.agenda.freed.push(Entry(number + 1, address, process));
         }
     }

@@ -2,7 +2,7 @@
 
 use super::{Command, Reply, Target, Turn, agenda::Chain};
 use crate::{
-    correlate::{Channel, Evidence, dead::Dead, marks::Subject, tags},
+    correlate::{Channel, Evidence, dead::Dead, marks::Subject},
     engine::{self, Cause, InstanceId, Refusal},
     feel::{Json, Text},
     message::{Answer, Content, JobRef, Message, Outcome, Reason, Rejection},
@@ -71,7 +71,7 @@ impl Turn<'_> {
     fn for_each(&mut self, target: &Target, order: impl Fn(&mut Self, InstanceId) -> Result<(), Refusal>) -> Reply {
         let ids = match target {
             Target::Instances(ids) => ids.clone(),
-            Target::Tag(tag) => tags::carriers(&mut self.state, tag, None, usize::MAX),
+            Target::Tag(tag) => self.state.store.carriers(tag, 0, usize::MAX),
         };
         self.state.preload_instances(ids.iter().copied());
         let most_steps = std::mem::replace(&mut self.most_steps, usize::MAX);

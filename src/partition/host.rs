@@ -100,7 +100,7 @@ impl Host for Turn<'_> {
                 });
                 self.publish_caused(Content::Job(offer));
             }
-            Effect::JobClosed { job } => drop(self.dequeue_job(job)),
+            Effect::JobClosed { job } => self.dequeue_job(job),
             Effect::Thrown { name, payload } => {
                 self.ledger.tell(|| Trace::Sent {
                     name: name.clone(),

@@ -32,22 +32,15 @@ pub use turn::Turn;
 
 use crate::{
     Millis,
-    correlate::{Channel, Screening, marks::Subject},
-    engine::InstanceId,
-    feel::Env,
-    message::JobRef,
-    state::{Cache, Patience, Seat, Transaction},
-    store::{Fault, Index, Reader, Writes},
+    state::{Cache, Patience, Transaction},
+    store::{Fault, Reader, Writes},
 };
-use indexmap::IndexMap;
 use std::sync::Arc;
 
 /// How often a batch is rehearsed before it is run with a round trip for each read that is still lacking.
 const REHEARSALS: usize = 4;
 /// The small round trips that a batch makes before it turns into a rehearsal: enough for its own bookkeeping.
 const PATIENCE: Patience = Patience::Trips(8);
-/// How many entries are read ahead of an index whose waits all receive.
-const HEAD: usize = 256;
 /// The fewest inputs that a batch looks at.
 const LEAST_STRIDE: usize = 16;
 
@@ -64,10 +57,9 @@ pub struct Partition {
 /// What a commit leaves to do.
 #[derive(Debug, Clone, Copy)]
 struct Outlook {
-    is_busy: bool,
-    has_buffer: bool,
+    has_agenda: bool,
+    has_chores: bool,
     next_due: Option<Millis>,
-    seat: Seat,
 }
 
 /// Lets `look` read the committed state, and try inputs on it, beside the writer. Nothing is changed.
@@ -111,14 +103,15 @@ impl Partition {
             matches!(input, Input::Command(Command::Deploy { .. })) || input.deployments() > self.catalog.deployments()
         });
         let inputs = &inputs[..deployment.map_or(inputs.len(), |place| place + 1).min(self.stride)];
-        let (mut screenings, expected) = self.foresee(reader, now, inputs)?;
+        let store = Transaction::new(&mut self.cache, reader, Patience::Endless);
+        let (mut screenings, expected) = Turn::new(store, self.catalog.clone(), &self.settings, now).foresee(inputs)?;
         reader.foreseen();
         let mut rehearsals = 0;
         loop {
             let patience = if rehearsals < REHEARSALS { PATIENCE } else { Patience::Endless };
             let store = Transaction::new(&mut self.cache, reader, patience);
             let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
-            turn.allow(self.settings.slice, inputs.len());
+            turn.allow(self.settings.slice, screenings.len());
             turn.state.expect_instances(expected.iter().copied());
             let mut replies = Vec::with_capacity(inputs.len());
             for (input, screening) in inputs.iter().zip(&mut screenings) {
@@ -175,7 +168,12 @@ impl Partition {
 
     /// Whether work is left that needs no further input.
     pub fn is_busy(&self) -> bool {
-        self.outlook.is_busy
+        self.outlook.has_agenda || self.outlook.has_chores
+    }
+
+    /// Whether some of that work is what an input has set in motion, and not just a chore.
+    pub fn has_agenda(&self) -> bool {
+        self.outlook.has_agenda
     }
 
     /// When an [`Input::Due`] is next needed.
@@ -185,64 +183,5 @@ impl Partition {
 
     pub fn catalog(&self) -> Arc<Catalog> {
         self.catalog.clone()
-    }
-
-    /// Runs Filters 1 and 2 on the batch, and reads what they show that it will need: marks, indexes and instances.
-    fn foresee(
-        &mut self,
-        reader: &mut dyn Reader,
-        now: Millis,
-        inputs: &[Input],
-    ) -> Result<(Vec<Option<Screening>>, Vec<InstanceId>), Fault> {
-        let (Catalog { directory, placement, .. }, seat) = (&*self.catalog, self.outlook.seat);
-        let store = Transaction::new(&mut self.cache, reader, Patience::Endless);
-        let mut turn = Turn::new(store, self.catalog.clone(), &self.settings, now);
-        let mut keys = Vec::with_capacity(inputs.len());
-        let mut heads = IndexMap::<Index, usize, foldhash::fast::RandomState>::default();
-        let mut ours = Vec::new();
-        let answered =
-            |job: &JobRef| [commands::answer_subject(*job).key(), crate::state::names::instance(job.instance)];
-        let screen = |(place, input): (usize, &Input)| {
-            let message = match input {
-                _ if input.deployments() > self.catalog.deployments() => return None,
-                Input::Message { message, .. } | Input::Routed { message, .. } => message,
-                Input::Forwarded(hop) => match &hop.cargo {
-                    Cargo::Message { message, .. } => message,
-                    Cargo::Answer { job, .. } => {
-                        keys.extend(answered(job));
-                        return None;
-                    }
-                    _ => return None,
-                },
-                Input::Rejected { message, .. } | Input::Ignored { message } => {
-                    keys.extend(Subject::of(message).map(|subject| subject.key()));
-                    return None;
-                }
-                Input::Answer { job, .. } => {
-                    keys.extend(answered(job));
-                    return None;
-                }
-                Input::Due { .. } | Input::Command(_) => return None,
-            };
-            let env = Env { now, seed: (now as u64) << 16 | place as u64 };
-            let screening = turn.screen_live(Channel::Message, message, env);
-            let route = if seat.is_alone() { Route::new() } else { placement.route(directory, &screening, seat) };
-            if route.is_empty() || route.contains(&seat.index) {
-                ours.extend(self.outlook.has_buffer.then(|| (place, message.clone())));
-                keys.extend(Subject::of(message).map(|subject| subject.key()));
-                for (index, head_only) in screening.indexes(directory) {
-                    let wanted = heads.entry(index).or_default();
-                    *wanted = if head_only { *wanted + 1 } else { (*wanted).max(HEAD) };
-                }
-            }
-            Some(screening)
-        };
-        let screenings: Vec<_> = inputs.iter().enumerate().map(screen).collect();
-        let expected = turn.state.store.foresee(keys, &heads.into_iter().collect::<Vec<_>>());
-        if !ours.is_empty() {
-            let screened = ours.iter().filter_map(|(place, message)| Some((&**message, screenings[*place].as_ref()?)));
-            turn.foresee_buffer(screened);
-        }
-        turn.state.store.check().map(|()| (screenings, expected))
     }
 }

@@ -3,7 +3,7 @@
 
 use super::{Catalog, Place, QueuedJob, Sent, StartTimer, Turn, placement::anchor, timers::entry};
 use crate::{
-    correlate::{buffer::Buffered, dead::Dead, tags},
+    correlate::{buffer::Buffered, dead::Dead, tags, waits},
     engine::{Instance, InstanceId, State},
     feel::Text,
     state::{Seat, Settled, names, roster::Roster},
@@ -241,16 +241,14 @@ impl Turn<'_> {
         }
         let (old, new) = if present { (&[][..], &instance.tags[..]) } else { (&instance.tags[..], &[][..]) };
         tags::reindex(state, id, old, new);
-        for (wait, address) in instance.waits().flat_map(|wait| wait.filed.iter().map(|address| (wait.id, *address))) {
-            state.store.set_entry(names::waits(address), Entry(wait, id, 0), present);
-        }
+        waits::set_all_filed(state, &self.catalog.directory, instance, present);
         for timer in instance.timers().filter(|timer| !timer.overdue) {
             state.store.set_entry(Index::Schedule, entry(timer.due, timer.id, id), present);
         }
         for hold in instance.holds() {
             state.store.set_entry(Index::Holds, entry(hold.since, hold.id, id), present);
         }
-        jobs.iter().for_each(|job| job.set_queued(state, present));
+        jobs.iter().for_each(|job| job.clone().set_queued(state, present));
     }
 
     /// What is left of a partition that is emptied: its counts, and its log of sent messages.

@@ -19,8 +19,6 @@ use xxhash_rust::xxh3::{xxh3_64_with_seed, xxh3_128};
 pub const LOCAL_REPLY_PREFIX: &str = "correlay.local.";
 /// The most bytes of payloads that the log holds.
 const MOST_SENT_BYTES: u64 = 256 << 20;
-/// Every job of a multi-instance activity carries the whole collection, so a variable of this size is stored once.
-const SHARED_BYTES: usize = 4096;
 
 /// A job's variables that are stored apart, each with the digest of its value.
 type Shared = Vec<(Text, u128)>;
@@ -46,19 +44,18 @@ impl QueuedJob {
         format_compact!("queued/{job_type}")
     }
 
-    pub(super) fn set_queued(&self, state: &mut State, queued: bool) {
-        let (JobOffer { job, job_type, .. }, sign) = (&*self.offer, if queued { 1 } else { -1 });
-        for index in [names::JOBS, names::jobs_of(job_type)] {
+    pub(super) fn set_queued(mut self, state: &mut State, queued: bool) {
+        let (job, job_type, sign) = (self.offer.job, self.offer.job_type.clone(), if queued { 1 } else { -1 });
+        for index in [names::JOBS, names::jobs_of(&job_type)] {
             state.store.set_entry(index, Entry(job.job, job.instance, 0), queued);
         }
-        let mut own = self.clone();
-        let large = own.offer.variables.extract_if(.., |_, value| value.as_str().len() >= SHARED_BYTES);
-        let shared: Shared = large.map(|(name, value)| (name, share(state, &value, sign))).collect();
+        let shared: Shared =
+            self.offer.take_large_variables().map(|(name, value)| (name, share(state, &value, sign))).collect();
         match queued {
-            true => state.store.put(names::queued_job(job.job), &(own, shared)),
+            true => state.store.put(names::queued_job(job.job), &(self, shared)),
             false => state.store.delete(names::queued_job(job.job)),
         }
-        state.store.count(Counters::Elements, Self::counter(job_type), sign);
+        state.store.count(Counters::Elements, Self::counter(&job_type), sign);
         state.totals.queued_jobs = state.totals.queued_jobs.saturating_add_signed(sign);
     }
 }
@@ -161,10 +158,12 @@ impl Turn<'_> {
     }
 
     /// Takes a job out of its queue, if it is in one.
-    pub(super) fn dequeue_job(&mut self, job: u64) -> Option<QueuedJob> {
-        let queued = (self.state.totals.queued_jobs > 0).then(|| QueuedJob::load(&mut self.state, job)).flatten()?;
-        queued.set_queued(&mut self.state, false);
-        Some(queued)
+    pub(super) fn dequeue_job(&mut self, job: u64) {
+        if self.state.totals.queued_jobs > 0
+            && let Some(queued) = QueuedJob::load(&mut self.state, job)
+        {
+            queued.set_queued(&mut self.state, false);
+        }
     }
 
     /// Whether jobs were queued before the server was given a broker.
@@ -180,8 +179,9 @@ impl Turn<'_> {
         let jobs = self.state.store.entries(&names::JOBS, None, 1000);
         self.state.store.preload(jobs.iter().map(|entry| names::queued_job(entry.0)));
         for Entry(job, ..) in jobs {
-            if let Some(QueuedJob { traceparent, offer, .. }) = self.dequeue_job(job) {
-                self.publish(traceparent, Content::Job(offer));
+            if let Some(queued) = QueuedJob::load(&mut self.state, job) {
+                queued.clone().set_queued(&mut self.state, false);
+                self.publish(queued.traceparent, Content::Job(queued.offer));
             }
         }
     }

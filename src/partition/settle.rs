@@ -1,6 +1,6 @@
 //! When an instance has come to rest or ended: its tags, the indexes of its waits, and which of them look into the buffer.
 
-use super::Turn;
+use super::{Turn, catch_up};
 use crate::{
     correlate::{Directory, buffer, tags, waits},
     engine::{Instance, InstanceId, State},
@@ -62,7 +62,11 @@ impl Turn<'_> {
         }
 
         let mut stirred = changes.opened.into_vec();
-        if has_new_tags || before != Some(now) {
+        let is_changed = has_new_tags || before != Some(now);
+        if is_changed || !stirred.is_empty() {
+            self.state.enlist(instance);
+        }
+        if is_changed {
             stirred = instance.waits().map(|wait| wait.id).collect();
         } else {
             waits::affected_by(directory, instance, &changes.written, &mut stirred);
@@ -75,7 +79,7 @@ impl Turn<'_> {
         for wait in stirred {
             waits::file(&mut self.state, directory, instance, wait);
             if has_buffer && instance.state == State::Active {
-                self.agenda.stirred.push(Entry(instance.id, 0, wait));
+                self.agenda.stirred.push(Entry(instance.id, 0, catch_up::looker(directory, instance, wait)));
             }
         }
     }

@@ -150,15 +150,10 @@ impl<'a> Turn<'a> {
     }
 
     pub(super) fn outlook(&mut self) -> Outlook {
-        let (is_behind, next_chore) = self.chore_outlook();
+        let (has_chores, next_chore) = self.chore_outlook();
         let own = next_chore.into_iter().chain(self.next_timer()).min();
         let next_due = self.next_due_among_partitions(own);
-        Outlook {
-            has_buffer: self.state.totals.in_buffer > 0,
-            is_busy: is_behind || !self.agenda.is_empty(),
-            next_due,
-            seat: self.state.totals.seat,
-        }
+        Outlook { has_agenda: !self.agenda.is_empty(), has_chores, next_due }
     }
 
     pub(super) fn finish(mut self, replies: Vec<Reply>) -> Result<(Batch, Outlook), Fault> {
@@ -175,7 +170,7 @@ impl<'a> Turn<'a> {
         let (journal, outgoing) = ledger.close(&mut self.state, &self.catalog.directory);
         self.agenda.save(&mut self.state);
         let outlook = self.outlook();
-        let span = self.settings.journal_limit.saturating_mul(outlook.seat.count.into());
+        let span = self.settings.journal_limit.saturating_mul(self.state.totals.seat.count.into());
         let journal_floor = (self.state.totals.messages + 1).saturating_sub(span);
         let mut writes = self.state.finish()?;
         (writes.journal, writes.journal_floor) = (journal, journal_floor);

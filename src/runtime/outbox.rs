@@ -127,6 +127,11 @@ impl Outbox {
         self.total.messages >= MOST_MESSAGES || self.total.bytes >= MOST_BYTES
     }
 
+    /// Whether the broker has enough to do for the moment.
+    pub fn is_loaded(&self) -> bool {
+        self.total.messages >= MOST_MESSAGES / 5 || self.total.bytes >= MOST_BYTES / 2
+    }
+
     pub fn is_empty(&self) -> bool {
         !self.behind && self.unconfirmed.is_empty() && self.done.is_empty()
     }

@@ -1,5 +1,4 @@
-//! The stored form of a parcel's messages. Every job of a multi-instance activity carries the whole collection, so a
-//! large variable is stored once, however many jobs have it.
+//! The stored form of a parcel's messages, in which a large variable stands once, however many jobs have it.
 
 use super::records::Record;
 use crate::{
@@ -9,9 +8,6 @@ use crate::{
 };
 use bytes::Bytes;
 use indexmap::IndexMap;
-
-/// A smaller variable is not worth sharing.
-const SHARED_BYTES: usize = 1024;
 
 /// The place of a job among the messages, a variable's name, and the place of its value among the shared ones.
 type Use = (usize, Text, usize);
@@ -28,7 +24,7 @@ pub(super) fn pack(record: &Record, mut messages: Vec<Outgoing>) -> Result<(Byte
     let mut uses = Vec::<Use>::new();
     for (place, message) in messages.iter_mut().enumerate() {
         let Content::Job(offer) = &mut message.content else { continue };
-        for (name, value) in offer.variables.extract_if(.., |_, value| value.as_str().len() >= SHARED_BYTES) {
+        for (name, value) in offer.take_large_variables() {
             let address = (value.as_str().as_ptr(), value.as_str().len());
             uses.push((place, name, shared.insert_full(address, value).0));
         }

@@ -2,7 +2,6 @@
 
 use super::fields::Fields;
 use crate::{
-    correlate::tags,
     engine::{Instance, InstanceId},
     feel::{Json, Text, Value},
     message::{Outcome, Reason},
@@ -135,7 +134,7 @@ impl Expectation {
                 && self.process.as_ref().is_none_or(|process| instance.version.process.id == *process)
         };
         let running: Vec<InstanceId> =
-            self.tag.as_ref().map(|tag| tags::carriers(state, tag, None, usize::MAX)).unwrap_or_default();
+            self.tag.as_ref().map(|tag| state.store.carriers(tag, 0, usize::MAX)).unwrap_or_default();
         let mut candidates = running.into_iter().rev().chain((1..=state.totals.instances).rev());
         let mut record = Vec::new();
         let id = candidates.find(|id| {

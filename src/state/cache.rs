@@ -1,4 +1,4 @@
-use super::window::Window;
+use super::{shortlists::Shortlists, window::Window};
 use crate::{
     engine::{Instance, InstanceId},
     store::{Entry, Index, Key, Space},
@@ -20,9 +20,11 @@ pub struct Cache {
     marks: HashMap<Key, Option<Bytes>>,
     /// See [`super::Totals::has_large_records`].
     pub(super) has_large_records: bool,
-    /// The last large tag that was read, and whether it was used since the generations last changed. A tag is read
+    /// The last large tag that was read, and whether it was read since the generations last changed. A tag is read
     /// whole, so work on its carriers that goes in slices keeps it.
     large: Option<(Index, bool)>,
+    /// They outlive the generations, since learning one can push all else out.
+    pub(super) shortlists: Shortlists,
 }
 
 #[derive(Default)]
@@ -86,12 +88,14 @@ impl Cache {
     /// Adds or removes an entry where its index is known, and tells whether that changed anything.
     pub(super) fn set_entry(&mut self, index: &Index, entry: Entry, present: bool) -> bool {
         self.young.bytes += size_of::<Entry>();
-        self.window(index).is_some_and(|window| window.set(entry, present))
+        let window = self.young.windows.get_mut(index).or_else(|| self.old.windows.get_mut(index));
+        window.is_some_and(|window| window.set(entry, present))
     }
 
     /// Call this between batches.
     pub fn shrink_to(&mut self, bytes: usize) {
         self.marks = HashMap::with_capacity_and_hasher(self.marks.len(), Default::default());
+        self.shortlists.shrink_to(bytes / 2);
         if self.young.bytes > bytes / 2 {
             self.large = self.large.take().and_then(|(index, is_used)| is_used.then_some((index, false)));
             let kept = self.large.as_ref().and_then(|(index, _)| {

@@ -37,8 +37,9 @@ pub struct Instances {
     put_away: usize,
     /// Those that will probably be wanted next, in order.
     expected: VecDeque<InstanceId>,
-    /// The sizes of the records that were opened: their sum, and the largest.
-    opened: (usize, usize),
+    /// Of the records that were opened.
+    opened_bytes: usize,
+    largest_bytes: usize,
     encoded: Vec<u8>,
 }
 
@@ -55,8 +56,9 @@ struct Slot {
     settled: Option<Settled>,
     /// How the rosters list it as of the last commit.
     listed: Option<Listing>,
-    /// How they are to list it, if its record has changed.
-    relisted: Option<Option<Listing>>,
+    /// Its record has been written, and the rosters are to list it as `relisted`.
+    is_written: bool,
+    relisted: Option<Listing>,
 }
 
 impl Instances {
@@ -65,7 +67,7 @@ impl Instances {
     }
 
     pub fn bytes(&self) -> usize {
-        self.opened.0 - self.opened.1
+        self.opened_bytes - self.largest_bytes
     }
 
     pub fn expect(&mut self, ids: impl IntoIterator<Item = InstanceId>) {
@@ -117,8 +119,8 @@ impl Instances {
         let mut rosters = Changes::default();
         for (id, mut slot) in self.slots.drain(..) {
             slot.write(id, store, &mut self.encoded);
-            if let Some(relisted) = &slot.relisted {
-                rosters.note(id, slot.listed.as_ref(), relisted.as_ref());
+            if slot.is_written {
+                rosters.note(id, slot.listed.as_ref(), slot.relisted.as_ref());
             }
             if slot.is_large()
                 && let Some(instance) = slot.instance.filter(|instance| instance.state.is_running())
@@ -145,9 +147,8 @@ impl Instances {
         self.open(store, versions, id);
         if let Some(skipped) = self.expected.iter().take(GROUP).position(|expected| *expected == id) {
             self.expected.drain(..=skipped);
-            let is_small = |id: &mut InstanceId, store: &Transaction| matches!(store.cache.record(&names::instance(*id)), Some(Some(record)) if record.len() < LARGE_BYTES);
             for _ in 1..GROUP {
-                let Some(next) = self.expected.pop_front_if(|next| is_small(next, store)) else { break };
+                let Some(next) = self.expected.pop_front_if(|next| is_small_and_at_hand(store, *next)) else { break };
                 if !self.holds(next) {
                     self.open(store, versions, next);
                 }
@@ -158,7 +159,8 @@ impl Instances {
 
     fn open(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) {
         let slot = Slot::open(store, versions, id);
-        self.opened = (self.opened.0 + slot.bytes, self.opened.1.max(slot.bytes));
+        self.opened_bytes += slot.bytes;
+        self.largest_bytes = self.largest_bytes.max(slot.bytes);
         self.slots.insert(id, slot);
     }
 }
@@ -183,7 +185,7 @@ impl Slot {
         if !std::mem::take(&mut self.changed) {
             return;
         }
-        self.relisted = Some(self.instance.as_deref().map(Listing::of));
+        (self.is_written, self.relisted) = (true, self.instance.as_deref().map(Listing::of));
         encoded.clear();
         match &mut self.instance {
             Some(instance) => write(store, instance, encoded),
@@ -191,6 +193,10 @@ impl Slot {
         }
         self.bytes = encoded.len();
     }
+}
+
+fn is_small_and_at_hand(store: &Transaction, id: InstanceId) -> bool {
+    matches!(store.cache.record(&names::instance(id)), Some(Some(record)) if record.len() < LARGE_BYTES)
 }
 
 fn write(store: &mut Transaction, instance: &mut Instance, encoded: &mut Vec<u8>) {

@@ -6,6 +6,7 @@ pub mod names;
 mod pile;
 pub mod roster;
 mod seat;
+mod shortlists;
 mod tally;
 mod transaction;
 mod versions;
@@ -15,8 +16,9 @@ pub use cache::Cache;
 pub use instances::Settled;
 pub use pile::Pile;
 pub use seat::{MAX_PARTITIONS, Seat, Stream};
+pub use shortlists::Sieve;
 pub use tally::{Resizing, Tally, Totals};
-pub use transaction::{Patience, Transaction};
+pub use transaction::{CROWD, Patience, Transaction};
 pub use versions::Versions;
 
 use crate::{
@@ -85,6 +87,11 @@ impl<'a> State<'a> {
     /// Notes that indexes and tallies now follow `instance`, and tells what they followed before.
     pub fn settle(&mut self, instance: &Instance) -> Option<Settled> {
         self.instances.settle(instance)
+    }
+
+    /// Call this when an instance may have come to pass a [`Sieve`]: it has a new tag, wait, state or version.
+    pub fn enlist(&mut self, instance: &Instance) {
+        self.store.cache.shortlists.enlist(instance);
     }
 
     /// Deletes a finished instance; `last` spares reading it.

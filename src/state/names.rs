@@ -130,6 +130,11 @@ pub fn waits(address: u64) -> Index {
     Index::Private(format_compact!("waits:{address:x}"))
 }
 
+/// `Entry(instance, wait, 0)` for the waits at an address that leaves out their many tags.
+pub fn wide_waits(address: u64) -> Index {
+    Index::Private(format_compact!("wide:{address:x}"))
+}
+
 /// `Entry(message, 0, 0)` for the buffered messages at an address.
 pub fn early(address: u64) -> Index {
     Index::Private(format_compact!("early:{address:x}"))

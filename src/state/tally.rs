@@ -40,6 +40,9 @@ pub struct Totals {
     pub scheduler_paused: bool,
     /// Whether a large instance or message has ever been stored. If not, no batch can read too much at once.
     pub has_large_records: bool,
+    /// The positions of the events that have ever had a wait in [`names::wide_waits`]. No other looks there.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub wide_events: BTreeSet<u32>,
     pub seat: Seat,
     /// Ids up to this one were given before the count of partitions last changed, so they name no partition.
     pub inherited: u64,

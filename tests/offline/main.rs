@@ -2,6 +2,7 @@
 
 mod batching;
 mod correlation;
+mod crowds;
 mod engine;
 mod exceptions;
 mod growth;

@@ -151,9 +151,9 @@ impl Term {
     }
 
     /// Whether work that needs no input goes on. Intake waits for a full outbox, and so does this, or a mass expiry
-    /// would keep the outbox full and new messages out.
+    /// would keep the outbox full and new messages out. Chores wait sooner, so that new messages find the broker free.
     fn may_work_on(&self, partition: &Partition) -> bool {
-        partition.is_busy() && !self.outbox.is_full()
+        if partition.has_agenda() { !self.outbox.is_full() } else { partition.is_busy() && !self.outbox.is_loaded() }
     }
 
     fn rest(&self, parts: &Parts, now: Millis) -> Next {

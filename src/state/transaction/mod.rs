@@ -5,6 +5,9 @@
 //! and the batch is run again, so that reads which nobody could foresee cost no round trip for each message.
 
 mod fetching;
+mod sifting;
+
+pub use sifting::CROWD;
 
 use super::{Cache, LARGE_BYTES};
 use crate::{
@@ -60,6 +63,7 @@ pub struct Transaction<'a> {
 
 impl<'a> Transaction<'a> {
     pub fn new(cache: &'a mut Cache, reader: &'a mut dyn Reader, patience: Patience) -> Self {
+        cache.shortlists.keep();
         Self {
             cache,
             reader,
@@ -240,6 +244,7 @@ impl<'a> Transaction<'a> {
                 self.cache.set_entry(index, entry, !present);
             }
         }
+        self.cache.shortlists.roll_back();
         self.indexes.clear();
         self.records.clear();
         let records = std::mem::take(&mut self.lacking_records).into_iter().collect();
@@ -261,7 +266,9 @@ impl<'a> Transaction<'a> {
             }
         }
         for (index, mut changes) in self.indexes {
-            if let Some(window) = self.cache.window(&index).filter(|_| !matches!(index, Index::Tag(_))) {
+            if !matches!(index, Index::Tag(_))
+                && let Some(window) = self.cache.window(&index)
+            {
                 window.shorten(WINDOW);
             }
             changes.sort_by_key(|(entry, _)| *entry);

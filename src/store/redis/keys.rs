@@ -9,12 +9,6 @@ pub fn prefix(namespace: &str, partition: u32) -> String {
     format!("{{{namespace}:{partition}}}:")
 }
 
-const INSTANCE: &str = "instance:";
-const TAG: &str = "tag:";
-const PRIVATE: &str = "index:";
-const SCHEDULE: &str = "schedule";
-const HOLDS: &str = "holds";
-
 /// A key, without the partition's prefix.
 #[derive(Clone, Copy)]
 pub enum Name<'a> {
@@ -37,12 +31,12 @@ pub enum Name<'a> {
 impl<'a> Name<'a> {
     pub fn parts(self) -> [&'a str; 2] {
         match self {
-            Self::Instance(id) => [INSTANCE, id],
+            Self::Instance(id) => ["instance:", id],
             Self::Records(space) => [space.name(), ""],
-            Self::Index(Index::Tag(tag)) => [TAG, tag],
-            Self::Index(Index::Private(name)) => [PRIVATE, name],
-            Self::Index(Index::Schedule) => [SCHEDULE, ""],
-            Self::Index(Index::Holds) => [HOLDS, ""],
+            Self::Index(Index::Tag(tag)) => ["tag:", tag],
+            Self::Index(Index::Private(name)) => ["index:", name],
+            Self::Index(Index::Schedule) => ["schedule", ""],
+            Self::Index(Index::Holds) => ["holds", ""],
             Self::Counters(group) => [group.name(), ""],
             Self::Journal => ["journal", ""],
             Self::Lease => ["lease", ""],

@@ -15,6 +15,7 @@ pub struct Driver {
     pub outgoing: Vec<Outgoing>,
     pub round_trips: usize,
     pub tag_reads: usize,
+    pub records_read: usize,
     /// Of the journal, by [`Self::look`] too.
     pub entries_read: usize,
     pub commits: usize,
@@ -37,6 +38,7 @@ impl Driver {
             outgoing: Vec::new(),
             round_trips: 0,
             tag_reads: 0,
+            records_read: 0,
             entries_read: 0,
             commits: 0,
             heaviest: (0, 0),
@@ -69,6 +71,7 @@ impl Driver {
         let count = |reads: &Reads, found: &mut Found| {
             read += found.records.iter().flatten().map(|record| record.len()).sum::<usize>();
             self.round_trips += 1;
+            self.records_read += reads.records.len();
             self.tag_reads += reads.pages.iter().filter(|page| matches!(page.index, Index::Tag(_))).count();
         };
         let mut reader = Hooked::after_read(&self.store, count);
