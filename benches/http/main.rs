@@ -125,7 +125,7 @@ fn lists(count: usize, on_redis: bool) {
         server.send(&Vec::from_iter(tenth().map(|_| r#"{"message":"Unheard"}"#.into())), BATCH, 4, "dead");
         (server, count)
     });
-    println!("{:<40} {:>9} {:>9}  ratio", "median µs, with so many instances", 1000, count);
+    println!("{:<52} {:>9} {:>9}  ratio", "median µs, with so many instances", 1000, count);
     let mut random = fastrand::Rng::with_seed(1);
     for path in [
         "/instances?tag=Order+{n}",
@@ -140,17 +140,27 @@ fn lists(count: usize, on_redis: bool) {
         "/why/tag?tag=Order+{n}",
         "/monitor",
         "/metrics",
+        "/ui/",
+        "/ui/search?q=Order+{n}",
+        "/ui/search?q=none&journal=yes",
+        "/ui/processes/order",
+        "/ui/instances?process=order&waiting=await_payment",
+        "/ui/instances/{n}",
+        "/ui/messages",
+        "/ui/buffer",
+        "/ui/dead",
+        "/ui/schedule",
     ] {
         let mut sides = servers.each_ref().map(|(server, count)| (server.connect(), *count, Vec::new()));
         for _ in 0..101 {
             for (connection, count, times) in &mut sides {
-                let request = request("GET", &path.replace("{n}", &random.usize(..*count - 200).to_string()), "");
+                let request = request("GET", &path.replace("{n}", &random.usize(1..*count - 200).to_string()), "");
                 let began = Instant::now();
                 assert_ne!(connection.exchange(&request), "[]", "{path}");
                 times.push(began.elapsed().as_micros());
             }
         }
         let [small, large] = sides.map(|(.., mut times)| *times.select_nth_unstable(50).1);
-        println!("{path:<40} {small:>9} {large:>9}  {:.2}", large as f64 / small as f64);
+        println!("{path:<52} {small:>9} {large:>9}  {:.2}", large as f64 / small as f64);
     }
 }

@@ -181,6 +181,17 @@ pub static WORKLOADS: &[Workload] = &[
         ..EXTRA
     },
     Workload {
+        name: "crowded-tag",
+        about: "as thrown, to a tag that every instance carries, and with which only the thrower waits",
+        models: || {
+            let booked = catch("booked", "Booked", r#"c:tagFilter='"all"'"#);
+            let steps = [paid(THREE_FILTERS), models::throw("Booked"), booked];
+            vec![Order::through(steps).tagged(r#"["all", "Order " + order.id]"#)]
+        },
+        outcomes: &[("delivered", COUNT), ("thrown", COUNT)],
+        ..EXTRA
+    },
+    Workload {
         name: "processes",
         about: "as tags, spread over 1,000 processes with message names of their own",
         models: || {

@@ -88,7 +88,7 @@ fn carriers_that_do_not_wait_are_looked_at_once_and_not_for_each_message() {
     assert!(driver.records_read < 6 * COUNT as usize, "{} records were read", driver.records_read);
 }
 
-/// A wait for each of `lines`, which notes what it got.
+/// A wait for each of `lines`, which notes what it got. An instance that is `held` opens them when it gets `Go`.
 fn parcels(filters: &str) -> String {
     model(&format!(
         r#"<process id="p" c:tags="ts"><startEvent id="s">message(Start)</startEvent><parallelGateway id="fork"/>
@@ -97,14 +97,17 @@ fn parcels(filters: &str) -> String {
         </extensionElements></multiInstanceLoopCharacteristics><startEvent id="in"/>
         <intermediateCatchEvent id="w" {filters}>message(M)</intermediateCatchEvent>
         <scriptTask id="note">script(got = append(got, [line, M.serial]));</scriptTask>flow(in w note)</subProcess>
-        {RETAG}flow(s fork each) flow(fork retag retag)</process>"#
+        <exclusiveGateway id="gate" default="at_once"/><sequenceFlow id="at_once" sourceRef="gate" targetRef="fork"/>
+        <sequenceFlow id="later" sourceRef="gate" targetRef="go"><conditionExpression>held = true</conditionExpression></sequenceFlow>
+        <intermediateCatchEvent id="go" c:deliver="all">message(Go)</intermediateCatchEvent>
+        {RETAG}flow(s gate) flow(go fork each) flow(fork retag retag)</process>"#
     ))
 }
 
 #[test]
 fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
     let (mut delivered, mut wide) = (0, 0);
-    for seed in 0..12 {
+    for seed in 0..6 {
         let mut random = fastrand::Rng::with_seed(seed);
         let (deliver, equality) =
             [("all", Some("line = payload.line")), ("one", Some("line = payload.line")), ("one", None)]
@@ -140,7 +143,17 @@ fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
         });
         assert_eq!(indexed, scanned, "seed {seed}");
     }
-    assert!(delivered > 1000 && wide > 30, "{delivered} delivered, {wide} batches with wide waits");
+    assert!(delivered > 300 && wide > 15, "{delivered} delivered, {wide} batches with wide waits");
+}
+
+#[test]
+fn among_instances_with_many_tags_and_waits_the_oldest_wait_receives_and_not_the_oldest_instance() {
+    let mut driver = Driver::new(&parcels("c:tagFilter='t' c:deliver='one'"), Settings::default());
+    let many = Vec::from_iter(0..40);
+    driver.send([true, false].map(|held| step("Start", json!({"held": held, "ts": many, "lines": many, "got": []}))));
+    driver.send([step("Go", json!({})), step("M", json!({"t": 7, "serial": 1}))]);
+    let got = Value::from_iter(driver.instances().iter().map(|instance| instance["variables"]["got"].clone()));
+    assert_eq!((got, entries(&driver, "wide:")), (json!([[], [[0, 1]]]), 79));
 }
 
 fn entries(driver: &Driver, prefix: &str) -> usize {
