@@ -69,6 +69,12 @@ impl Connection {
         Ok(Self { inner: lapin::Connection::connector(node.clone(), runtime, connect, properties).await?, switch })
     }
 
+    pub async fn confirming_channel(&self) -> lapin::Result<lapin::Channel> {
+        let channel = self.inner.create_channel().await?;
+        channel.confirm_select(Default::default()).await?;
+        Ok(channel)
+    }
+
     /// Ends when the connection fails, even if nothing is under way on it.
     pub fn failure(&self) -> impl Future<Output = BrokerFault> + use<> {
         let mut events = self.inner.events_listener().boxed();

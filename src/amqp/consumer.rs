@@ -42,8 +42,7 @@ impl Consumer {
     /// The inbox comes last: once it has a consumer, all is ready.
     pub async fn subscribe(&mut self, routes: &Routes) -> Result<(), BrokerFault> {
         for _ in &routes.queues {
-            let channel = self.connection.create_channel().await?;
-            channel.confirm_select(Default::default()).await?;
+            let channel = self.connection.confirming_channel().await?;
             channel.basic_qos(PREFETCH, Default::default()).await?;
             self.channels.push(channel);
         }

@@ -88,6 +88,9 @@ impl Dispatch {
 
     /// Begins with one message of each route, since the route's other queues get a copy with each attempt.
     pub async fn retry(&mut self, outlet: &mut Outlet, events: &Events) -> Result<(), BrokerFault> {
+        if !self.held.is_empty() {
+            outlet.renew_channel().await?;
+        }
         for (route, items) in mem::take(&mut self.held) {
             self.work_off(outlet, items, 1, events).await?;
             if !self.held.contains_key(&route) {

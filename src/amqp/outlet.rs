@@ -18,8 +18,7 @@ pub(super) struct Outlet {
 impl Outlet {
     pub async fn open(address: Address, first: usize, name: String) -> Result<Self, BrokerFault> {
         let connection = Connection::open(&address, first, &name, None).await?;
-        let channel = connection.create_channel().await?;
-        channel.confirm_select(Default::default()).await?;
+        let channel = connection.confirming_channel().await?;
         Ok(Self { failure: connection.failure().boxed().fuse(), connection, channel, way: (address, first, name) })
     }
 
@@ -27,6 +26,13 @@ impl Outlet {
         let (address, first, name) = self.way.clone();
         *self = Self::open(address, first, name).await?;
         Ok(())
+    }
+
+    /// A quorum queue can go on rejecting a channel after its limit was lifted (rabbitmq-server#12206), but judges a new
+    /// one afresh.
+    pub async fn renew_channel(&mut self) -> lapin::Result<()> {
+        let old = std::mem::replace(&mut self.channel, self.connection.confirming_channel().await?);
+        old.close(200, "done".into()).await
     }
 
     /// Publishes in order, and gives the broker's word on each.

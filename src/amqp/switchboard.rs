@@ -111,8 +111,7 @@ impl Switchboard {
         let Line { address, names, worker, .. } = &*self.0;
         let name = format!("correlay {} switchboard", names.namespace());
         let connection = Connection::open(address, attempt, &name, None).await?;
-        let channel = connection.create_channel().await?;
-        channel.confirm_select(Default::default()).await?;
+        let channel = connection.confirming_channel().await?;
         // The broker may not have noticed yet that the last connection, with its queue, is gone.
         let queue = names.line(Uuid::new_v4());
         let private = QueueDeclareOptions { exclusive: true, ..Default::default() };

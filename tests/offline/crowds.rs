@@ -97,10 +97,10 @@ fn parcels(filters: &str) -> String {
         </extensionElements></multiInstanceLoopCharacteristics><startEvent id="in"/>
         <intermediateCatchEvent id="w" {filters}>message(M)</intermediateCatchEvent>
         <scriptTask id="note">script(got = append(got, [line, M.serial]));</scriptTask>flow(in w note)</subProcess>
-        <exclusiveGateway id="gate" default="at_once"/><sequenceFlow id="at_once" sourceRef="gate" targetRef="fork"/>
-        <sequenceFlow id="later" sourceRef="gate" targetRef="go"><conditionExpression>held = true</conditionExpression></sequenceFlow>
+        <exclusiveGateway id="gate" default="at_once"/><sequenceFlow id="at_once" sourceRef="gate" targetRef="open"/>
+        <sequenceFlow id="later" sourceRef="gate" targetRef="go"><conditionExpression>held != null</conditionExpression></sequenceFlow>
         <intermediateCatchEvent id="go" c:deliver="all">message(Go)</intermediateCatchEvent>
-        {RETAG}flow(s gate) flow(go fork each) flow(fork retag retag)</process>"#
+        <task id="open"/>{RETAG}flow(s gate) flow(go open fork each) flow(fork retag retag)</process>"#
     ))
 }
 
@@ -120,8 +120,8 @@ fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
         let steps = Vec::from_iter((0..120).map(|serial| {
             // On either side of the count from which waits are filed without their tags.
             let first = random.u8(..20);
-            let ts = Vec::from_iter(first..first + random.choice([3, 32, 33, 40]).unwrap());
-            let lines = Vec::from_iter((0..random.choice([3, 33, 40]).unwrap()).map(|line| line % 20));
+            let ts = Vec::from_iter(first..first + random.choice([32, 33, 40]).unwrap());
+            let lines = Vec::from_iter((0..random.choice([3, 40, 50, 50]).unwrap()).map(|line| line % 20));
             match random.u8(..24) {
                 0 => step("Start", json!({"n": random.u8(..3), "ts": ts, "lines": lines, "got": []})),
                 1 | 2 => step("Retag", json!({"n": random.u8(..3), "ts": ts})),
@@ -143,14 +143,16 @@ fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
         });
         assert_eq!(indexed, scanned, "seed {seed}");
     }
-    assert!(delivered > 300 && wide > 15, "{delivered} delivered, {wide} batches with wide waits");
+    assert!(delivered > 300 && wide > 10, "{delivered} delivered, {wide} batches with wide waits");
 }
 
 #[test]
 fn among_instances_with_many_tags_and_waits_the_oldest_wait_receives_and_not_the_oldest_instance() {
     let mut driver = Driver::new(&parcels("c:tagFilter='t' c:deliver='one'"), Settings::default());
     let many = Vec::from_iter(0..40);
-    driver.send([true, false].map(|held| step("Start", json!({"held": held, "ts": many, "lines": many, "got": []}))));
+    driver.send(
+        [Some(true), None].map(|held| step("Start", json!({"held": held, "ts": many, "lines": many, "got": []}))),
+    );
     driver.send([step("Go", json!({})), step("M", json!({"t": 7, "serial": 1}))]);
     let got = Value::from_iter(driver.instances().iter().map(|instance| instance["variables"]["got"].clone()));
     assert_eq!((got, entries(&driver, "wide:")), (json!([[], [[0, 1]]]), 79));

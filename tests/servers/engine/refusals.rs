@@ -41,6 +41,32 @@ fn a_full_queue_gets_its_messages_later_and_in_order_while_all_else_goes_on() {
     assert_eq!(served.server.log().matches("connected to the broker").count(), 1);
 }
 
+/// The dead queue takes nothing, so that what expiries publish stays in the outbox.
+#[test]
+fn a_mass_expiry_leaves_room_in_the_outbox_for_new_messages() {
+    const COUNT: u64 = 9000;
+    let (rabbit, folder) = (Rabbit::shared(), Scratch::default());
+    let waiting = r#"<process id="wait" correlay:tags="k"><startEvent id="s"/>
+        <receiveTask id="w" messageRef="Pong" correlay:tagFilter="k" correlay:ttl="PT0.001S"/>
+        <sequenceFlow id="f" sourceRef="s" targetRef="w"/></process></definitions>"#;
+    std::fs::write(folder.join("model.bpmn"), MODEL.replace("</definitions>", waiting)).unwrap();
+    let system = System::on(rabbit.url(), redis_url());
+    let dead = system.name("dead");
+    rabbit.control(&["set_policy", &dead, &format!("^{dead}$"), r#"{"max-length": 1, "overflow": "reject-publish"}"#]);
+    system.serve([&*folder]).terminate();
+    system.amqp.publish_all(&system.name("in"), (0..COUNT).map(|_| ("Pong", r#"{"k": 1}"#, Default::default())));
+
+    let _worker = system.serve([&*folder]);
+    eventually("some have expired", || system.stat("dead") >= 4000);
+    for _ in 0..5 {
+        system.publish("Mail", "{}", Default::default());
+        system.amqp.take(&job_queue(&system, "mail"));
+    }
+    assert!(system.stat("in_buffer") > 0, "the expiries did not wait for the broker");
+    rabbit.control(&["clear_policy", &dead]);
+    system.await_stat("dead", COUNT);
+}
+
 #[test]
 fn a_message_that_ends_the_channel_or_the_connection_is_dead_and_the_others_go() {
     let (rabbit, folder) = (Rabbit::with_config("max_message_size = 100000"), Scratch::default());
