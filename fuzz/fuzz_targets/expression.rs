@@ -4,4 +4,6 @@
 #[path = "../../tests/feel/invariants.rs"]
 mod invariants;
 
-libfuzzer_sys::fuzz_target!(|input: &str| _ = invariants::expression(input));
+libfuzzer_sys::fuzz_target!(|input: &str| {
+    invariants::expression(input);
+});

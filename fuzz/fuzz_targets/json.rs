@@ -4,4 +4,6 @@
 #[path = "../../tests/feel/invariants.rs"]
 mod invariants;
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| _ = invariants::json(input));
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    invariants::json(input);
+});
