@@ -131,7 +131,8 @@ impl Buffered {
     }
 
     pub fn screen(&self, state: &mut State, directory: &Directory) -> Screening {
-        let mut screening = Screening::of(directory, super::Channel::Message, &self.message, state.env());
+        let env = state.env();
+        let mut screening = Screening::live(state, directory, super::Channel::Message, &self.message, env);
         screening.keep_live(state, directory);
         screening
     }

@@ -80,6 +80,7 @@ impl Directory {
             }
             directory.versions.push(own);
         }
+        mark_echoed(&mut directory.listeners);
         for group in directory.messages.groups.values_mut().chain(directory.signals.groups.values_mut()) {
             group.build_switches(&directory.listeners, versions);
         }
@@ -121,6 +122,17 @@ impl Directory {
         }
         selected.sort_unstable();
         (selected, ruled_out)
+    }
+}
+
+fn mark_echoed(listeners: &mut [Listener]) {
+    let mut later = HashSet::default();
+    for listener in listeners.iter_mut().rev().filter(|listener| !listener.starts) {
+        let likeness = (listener.signature, listener.channel, listener.name.clone());
+        listener.is_echoed = later.contains(&likeness);
+        if listener.event().is_none_or(|event| event.item_type.is_none()) {
+            later.insert(likeness);
+        }
     }
 }
 

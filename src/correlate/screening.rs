@@ -36,7 +36,15 @@ impl Screening {
         Self::among(directory, channel, message, env, |_| true)
     }
 
-    pub fn among(
+    /// As [`Self::of`], but spares the filters of old versions that have no instance here. They may have one in another
+    /// partition, so where there are several, one of each kind is left to show the message its way.
+    pub fn live(state: &mut State, directory: &Directory, channel: Channel, message: &Message, env: Env) -> Self {
+        let is_alone = state.totals.seat.is_alone();
+        let may_listen = |listener: &Listener| !(is_alone || listener.is_echoed) || state.is_live(&listener.version);
+        Self::among(directory, channel, message, env, may_listen)
+    }
+
+    fn among(
         directory: &Directory,
         channel: Channel,
         message: &Message,

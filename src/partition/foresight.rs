@@ -69,7 +69,7 @@ impl Turn<'_> {
             let message = (input.deployments() <= catalog.deployments()).then(|| needs.of(input)).flatten();
             screenings.push(message.map(|message| {
                 let env = Env { now, seed: (now as u64) << 16 | place as u64 };
-                let screening = self.screen_live(Channel::Message, message, env);
+                let screening = Screening::live(&mut self.state, &catalog.directory, Channel::Message, message, env);
                 verdicts += screening.verdicts.len();
                 let route = match seat.is_alone() {
                     true => Route::new(),

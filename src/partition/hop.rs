@@ -141,8 +141,8 @@ impl Turn<'_> {
     pub(super) fn route_rejected(&mut self, message: &Arc<Message>, rejection: &Rejection, redelivered: bool) -> Reply {
         let seat = self.state.totals.seat;
         if rejection.reason == Reason::PossibleDuplicate && !seat.is_alone() {
-            let route =
-                self.catalog.placement.route(&self.catalog.directory, &self.screen(Channel::Message, message), seat);
+            let screening = self.screen(Channel::Message, message);
+            let route = self.catalog.placement.route(&self.catalog.directory, &screening, seat);
             if let Some(&partition) = route.first().filter(|_| !route.contains(&seat.index)) {
                 self.forward(
                     partition,

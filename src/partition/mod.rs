@@ -1,11 +1,13 @@
 //! The one way in: a batch of inputs is applied to a partition's state, and gives one commit.
 
+mod admission;
 mod agenda;
 mod arrival;
 mod catalog;
 mod catch_up;
 mod chores;
 mod commands;
+mod conclusion;
 mod deploy;
 mod foresight;
 mod hop;

@@ -3,7 +3,7 @@
 
 use super::{Catalog, Place, QueuedJob, Sent, StartTimer, Turn, placement::anchor, timers::entry};
 use crate::{
-    correlate::{buffer::Buffered, dead::Dead, tags, waits},
+    correlate::{Channel, Screening, buffer::Buffered, dead::Dead, tags, waits},
     engine::{Instance, InstanceId, State},
     feel::Text,
     state::{Seat, Settled, names, roster::Roster},
@@ -134,7 +134,7 @@ impl Turn<'_> {
             let mut held = Buffered::load(&mut self.state, entry.1)?;
             // A suspended instance that keeps it alive may move elsewhere. Its expiry then looks for one again.
             held.holders.iter_mut().for_each(|holder| holder.parked = None);
-            let screening = self.screen(crate::correlate::Channel::Message, &held.message);
+            let screening = Screening::of(&self.catalog.directory, Channel::Message, &held.message, self.state.env());
             let mut shares = BTreeMap::new();
             for holder in &held.holders {
                 let verdicts = screening.verdicts.iter().map(|verdict| (directory.get(verdict.listener), verdict));

@@ -3,7 +3,7 @@ use super::{
     cluster::{Cluster, deployment, message},
 };
 use correlay::partition::{Input, Reply};
-use serde_json::json;
+use serde_json::{Value, json};
 
 #[test]
 fn a_message_that_comes_to_the_wrong_partition_is_forwarded_and_counted_once() {
@@ -49,6 +49,25 @@ fn a_spread_process_does_not_start_with_several_tags_but_is_reached_by_them() {
     tags.iter().for_each(|tag| cluster.send(json!({"message": "Place", "payload": {"k": tag}})));
     cluster.send(json!({"message": "Pay", "payload": {"k": tags}}));
     assert_eq!(cluster.instances().iter().filter(|instance| instance["state"] == "completed").count(), 2);
+}
+
+#[test]
+fn a_message_finds_an_old_version_that_runs_only_in_another_partition() {
+    let mut cluster = Cluster::new(ORDER, 4);
+    let tags = [cluster.tag_in(2), cluster.tag_in(3)];
+    // The first two versions read the tag alike, and the third from another field.
+    let later = [ORDER.replace("PT1M", "PT2M"), ORDER.replace(r#"c:tagFilter="k""#, r#"c:tagFilter="key""#)];
+    for (tag, next) in tags.iter().zip(later) {
+        cluster.send(json!({"message": "Place", "payload": {"k": tag}}));
+        cluster.apply(0, deployment(&next, false));
+        cluster.settle();
+    }
+    for tag in &tags {
+        cluster.apply(1, message(json!({"message": "Pay", "payload": {"k": tag}})));
+    }
+    cluster.settle();
+    let paid = |instance: &Value| json!([instance["version"], instance["completed"]["paid"]]);
+    assert_eq!(Value::from_iter(cluster.instances().iter().map(paid)), json!([[1, 1], [2, 1]]));
 }
 
 #[test]
