@@ -17,6 +17,10 @@
 //! are public only for the command, the tests and the benchmarks, and may change in any release;
 //! `docs/architecture.md` explains them.
 
+// Input must never end in a panic, and `println!` panics when its reader has gone. A site that is sound says why.
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic, clippy::unreachable))]
+#![cfg_attr(not(test), deny(clippy::print_stdout, clippy::print_stderr))]
+
 mod console;
 mod embed;
 mod http;
@@ -66,3 +70,8 @@ pub mod store;
 /// A moment as Unix time, or a length of time, in milliseconds.
 #[doc(hidden)]
 pub type Millis = i64;
+
+/// Locks even after a panic elsewhere: what our mutexes guard is whole between any two statements.
+fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

@@ -1,10 +1,11 @@
 //! Deliveries that are decoded, and wait for the writer.
 
 use super::{Delivery, decode::decode, frames::RawDelivery, routes::Routes, session::Wake, tap::Receiver};
+use crate::lock;
 use futures_util::task::AtomicWaker;
 use std::{
     collections::VecDeque,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     task::{Context, Poll},
     time::Instant,
 };
@@ -36,7 +37,7 @@ impl Inbox {
     }
 
     pub fn take(&self, count: usize, bytes: usize) -> Vec<Delivery> {
-        let mut waiting = self.lock();
+        let mut waiting = lock(&self.waiting);
         let (mut taken, mut held) = (Vec::with_capacity(count.min(waiting.deliveries.len())), 0);
         while let Some(delivery) = waiting.deliveries.pop_front_if(|_| taken.len() < count && held < bytes) {
             held += delivery.size;
@@ -48,15 +49,11 @@ impl Inbox {
         waiting.bytes -= held;
         taken
     }
-
-    fn lock(&self) -> MutexGuard<'_, Waiting> {
-        self.waiting.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 impl Receiver for Inbox {
     fn poll_room(&self, context: &mut Context<'_>) -> Poll<()> {
-        let waiting = self.lock();
+        let waiting = lock(&self.waiting);
         if waiting.bytes < MOST_BYTES {
             return Poll::Ready(());
         }
@@ -71,7 +68,7 @@ impl Receiver for Inbox {
             Some(decode(&self.routes, queue, raw, received, now))
         };
         let decoded: Vec<Delivery> = deliveries.iter().filter_map(decode).collect();
-        let mut waiting = self.lock();
+        let mut waiting = lock(&self.waiting);
         waiting.bytes += decoded.iter().map(|delivery| delivery.size).sum::<usize>();
         waiting.deliveries.extend(decoded);
         drop(waiting);

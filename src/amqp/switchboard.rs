@@ -7,6 +7,7 @@ use super::{
     outlet::send_all,
     topology::inspect,
 };
+use crate::lock;
 use futures_util::{StreamExt, future::BoxFuture};
 use lapin::{
     BasicProperties, Channel,
@@ -15,7 +16,7 @@ use lapin::{
 };
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 use tokio::sync::oneshot;
@@ -29,7 +30,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 pub enum CallError {
     #[error("the worker that owns the partition cannot be reached through RabbitMQ")]
     NotSent,
-    #[error("this is too large to pass on to another worker ({0} bytes): send it in parts, or to the owner")]
+    #[error(
+        "this is too large to pass on to another worker ({0} bytes, and the limit is {MOST_BODY_BYTES}): send it in parts, or to the owner"
+    )]
     TooLarge(usize),
     #[error("the call may or may not have arrived")]
     Unanswered,
@@ -161,8 +164,4 @@ impl Switchboard {
             let _ = caller.send(answer);
         }
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

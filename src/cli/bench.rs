@@ -1,3 +1,5 @@
+//! `correlay bench`: its options, and its table.
+
 use super::serve::stop_signal;
 use crate::bench::{self, BASELINE, Measurement, Plan, Size, WORKLOADS, Workload};
 use clap::builder::{BoolishValueParser, PossibleValue, PossibleValuesParser};

@@ -1,5 +1,6 @@
 //! `correlay check`: loads models, and says how their messages will be matched.
 
+use super::counted;
 use crate::{
     correlate::Plan,
     files::{self, FileKind, Problem, Problems, SourceFile},
@@ -58,13 +59,10 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
         Problem::new(file, 0..0, "no process in this file is run").with_help("remove isExecutable=\"false\" to run one")
     }));
     for warning in warnings.iter().take(MAX_WARNINGS_SHOWN) {
-        eprintln!("warning: {warning}\n   help: {}", warning.help.as_deref().unwrap_or_default());
+        note!("warning: {warning}\n   help: {}", warning.help.as_deref().unwrap_or_default());
     }
-    let counted = |count: usize, one: &str, many: &str| format!("{count} {}", if count == 1 { one } else { many });
-    let (loaded, warned) =
-        (counted(processes.len(), "process", "processes"), counted(warnings.len(), "warning", "warnings"));
-    writeln!(out, "{} checked: {loaded} can run, with {warned}.", counted(files.len(), "file", "files"))
-        .into_diagnostic()?;
+    let (loaded, warned) = (counted(processes.len(), "process"), counted(warnings.len(), "warning"));
+    writeln!(out, "{} checked: {loaded} can run, with {warned}.", counted(files.len(), "file")).into_diagnostic()?;
     Ok(if args.strict && !warnings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

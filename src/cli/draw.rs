@@ -36,7 +36,7 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
     let process = processes.iter().find(|process| process.id == id);
     let process = process.ok_or_else(|| miette!(help = suggestion(id, &ids), "there is no process `{id}`"))?;
     if args.process.is_none() && ids.len() > 1 {
-        eprintln!("Drawing `{id}`. Choose another with --process: {}.", ids[1..].join(", "));
+        note!("Drawing `{id}`. Choose another with --process: {}.", ids[1..].join(", "));
     }
     let svg = draw::svg(process, &Overlay::default()) + "\n";
     match &args.output {

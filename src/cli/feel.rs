@@ -9,16 +9,16 @@ use crate::{
     inspect::{self, Evaluation, Mistake, Typed},
 };
 
-/// Evaluate a FEEL expression
+/// Evaluates a FEEL expression.
 #[derive(clap::Args)]
 pub struct Args {
-    /// The expression, such as 'amount > 100'
+    /// The expression, such as 'amount > 100'.
     #[arg(value_name = "EXPR", allow_hyphen_values = true)]
     expression: String,
-    /// The names that it can read: a JSON object or a FEEL context
+    /// The names that it can read: a JSON object or a FEEL context.
     #[arg(long, value_name = "CONTEXT")]
     with: Option<String>,
-    /// Print the value as JSON, with dates, times and durations as ISO 8601 text
+    /// Prints the value as JSON, with dates, times and durations as ISO 8601 text.
     #[arg(long)]
     json: bool,
 }
@@ -29,12 +29,12 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
     let Evaluation { value, why_null, needs_backticks } =
         inspect::evaluate(Typed { origin: "EXPR", text: &args.expression }, context, env).map_err(report)?;
     if needs_backticks {
-        eprintln!("note: in a model, write a name with a sign or a keyword in backticks");
+        note!("note: in a model, write a name with a sign or a keyword in backticks");
     }
     let shown = if args.json { Json::from_value(&value).to_string() } else { value.to_string() };
     writeln!(std::io::stdout(), "{shown}").into_diagnostic()?;
     if let Some(reason) = why_null {
-        eprintln!("{reason}");
+        note!("{reason}");
     }
     Ok(ExitCode::SUCCESS)
 }

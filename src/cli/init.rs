@@ -1,7 +1,12 @@
 //! `correlay init`: a starter model with its scenario.
 
 use miette::{IntoDiagnostic, Result, WrapErr, bail};
-use std::{fs, path::PathBuf, process::ExitCode};
+use std::{
+    fs,
+    io::{Write, stdout},
+    path::PathBuf,
+    process::ExitCode,
+};
 
 const STARTER: [(&str, &str); 2] = [
     ("order.bpmn", include_str!("../../examples/order/order.bpmn")),
@@ -30,7 +35,8 @@ pub fn run(Args { folder }: Args) -> Result<ExitCode> {
         written.into_diagnostic().wrap_err_with(|| format!("{} cannot be written", path.display()))?;
     }
     let [model, scenario] = STARTER.map(|(name, _)| name);
-    println!("Wrote {model} and {scenario} in {}. In that folder, try:", folder.display());
-    println!("  correlay run {model} --input {scenario}\n  correlay serve {model}");
+    let hints = format!("  correlay run {model} --input {scenario}\n  correlay serve {model}");
+    writeln!(stdout(), "Wrote {model} and {scenario} in `{}`. In that folder, try:\n{hints}", folder.display())
+        .into_diagnostic()?;
     Ok(ExitCode::SUCCESS)
 }

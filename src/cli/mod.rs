@@ -1,5 +1,12 @@
 //! The `correlay` command: a file for each subcommand.
 
+/// A line on standard error. Unlike `eprintln!` it does not panic if that is closed or full: nobody is left to tell.
+macro_rules! note {
+    ($($line:tt)*) => {{
+        let _ = std::io::Write::write_fmt(&mut std::io::stderr(), format_args!("{}\n", format_args!($($line)*)));
+    }};
+}
+
 mod bench;
 mod check;
 mod completions;
@@ -40,6 +47,21 @@ enum Command {
     Completions(completions::Args),
 }
 
+/// The grammar of the command line.
+pub fn command() -> clap::Command {
+    <Cli as clap::CommandFactory>::command()
+}
+
+/// "1 process", "2 processes".
+fn counted(count: usize, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     // Lines stay whole, so that editors and grep find `file:line`. It fails only if an embedding program has its own hook.
@@ -59,8 +81,8 @@ pub fn main() -> ExitCode {
     };
     result.unwrap_or_else(|error| {
         match error.downcast::<Problems>() {
-            Ok(problems) => problems.0.into_iter().for_each(|problem| eprintln!("{:?}", miette::Report::new(problem))),
-            Err(error) => eprintln!("{error:?}"),
+            Ok(problems) => problems.0.into_iter().for_each(|problem| note!("{:?}", miette::Report::new(problem))),
+            Err(error) => note!("{error:?}"),
         }
         ExitCode::FAILURE
     })

@@ -2,8 +2,9 @@
 
 use super::serve::{Storage, partition_count};
 use crate::{amqp::Names, runtime, store::Fault};
-use miette::{Result, miette};
+use miette::{IntoDiagnostic, Result, miette};
 use std::{
+    io::{Write, stdout},
     process::ExitCode,
     time::{Duration, Instant},
 };
@@ -39,10 +40,12 @@ pub fn run(Args { count, namespace, storage }: Args) -> Result<ExitCode> {
     };
     let runtime::Resized { from, instances, buffered } = resized;
     match from == count {
-        true => println!("The count of partitions is {count} already."),
-        false => println!(
+        true => writeln!(stdout(), "The count of partitions is {count} already."),
+        false => writeln!(
+            stdout(),
             "Changed from {from} to {count} partitions: moved {instances} instances and {buffered} buffered messages."
         ),
     }
+    .into_diagnostic()?;
     Ok(ExitCode::SUCCESS)
 }

@@ -1,3 +1,5 @@
+//! `correlay run`: plays a scenario.
+
 use crate::{
     files, model, partition,
     scenario::{self, JsonLines, Narration, Options, Report, ScenarioError},

@@ -22,25 +22,25 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Create the event store and the triggers of the table sources. Safe to run again
+    /// Creates the event store and the triggers of the table sources. Safe to run again.
     Install(Change),
-    /// Remove the triggers, and the event store if all its records are sent
+    /// Removes the triggers, and the event store if all its records are sent.
     Uninstall {
         #[command(flatten)]
         change: Change,
-        /// Drop records that were not sent, too
+        /// Drops records that were not sent, too.
         #[arg(long)]
         force: bool,
     },
-    /// Print the messages that a file would become, and send none
+    /// Prints the messages that a file would become, and sends none.
     Preview {
-        /// Source files, or folders that hold them
+        /// Source files, or folders that hold them.
         #[arg(value_name = "MODEL", required = true)]
         models: Vec<PathBuf>,
-        /// A CSV or JSON Lines file
+        /// A CSV or JSON Lines file.
         #[arg(long)]
         file: PathBuf,
-        /// The `object` of the folder source, if there are several
+        /// The `object` of the folder source, if there are several.
         #[arg(long)]
         object: Option<String>,
     },
@@ -48,10 +48,10 @@ enum Action {
 
 #[derive(clap::Args)]
 struct Change {
-    /// Source files, or folders that hold them
+    /// Source files, or folders that hold them.
     #[arg(value_name = "MODEL", required = true)]
     models: Vec<PathBuf>,
-    /// Print the SQL for an administrator to run, and connect to nothing
+    /// Prints the SQL for an administrator to run, and connects to nothing.
     #[arg(long)]
     print: bool,
 }
@@ -88,7 +88,7 @@ impl Change {
             }
             let names = names.join(", ");
             for warning in script.run().map_err(|failure| miette!("{names}: {failure}"))? {
-                eprintln!("warning: {warning}");
+                note!("warning: {warning}");
             }
             writeln!(io::stdout(), "{done}: {names}").into_diagnostic()?;
         }
@@ -123,7 +123,7 @@ fn preview(source: &FolderSource, file: &Path) -> Result<ExitCode> {
                 writeln!(out, "{}", Json::object(fields)).into_diagnostic()?;
             }
             Input::Rejected { rejection, .. } => {
-                eprintln!("{}", rejection.detail);
+                note!("{}", rejection.detail);
                 code = ExitCode::FAILURE;
             }
             _ => {}

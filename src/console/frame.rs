@@ -1,12 +1,12 @@
 //! What surrounds every page: navigation, the search box, and whatever is wrong with the server as a whole.
 
 use super::{
-    assets, links, lock,
+    assets, links,
     orders::{self, Order},
     parts::count,
     visit::{Asked, Visit},
 };
-use crate::manager::Overview;
+use crate::{lock, manager::Overview};
 use maud::{DOCTYPE, Markup, html};
 
 /// An address, a name, and the path of an icon in a square of 16.

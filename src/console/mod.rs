@@ -14,7 +14,7 @@ mod sign_in;
 mod traffic;
 mod visit;
 
-use crate::{draw::Drawing, engine::Version, manager::Manager};
+use crate::{draw::Drawing, engine::Version, lock, manager::Manager};
 use axum::{
     Router,
     extract::DefaultBodyLimit,
@@ -23,7 +23,7 @@ use axum::{
     response::{Redirect, Response},
     routing::get,
 };
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use visit::{order, page};
 
 /// Room for the largest message, of which a form spells some bytes with three.
@@ -91,8 +91,4 @@ impl Console {
             drawing
         })
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,7 +1,7 @@
 //! Everything that the console can change: the buttons, the question that some ask first, and the deed.
 
 use super::{
-    links, lock,
+    links,
     pages::trial,
     parts::counted,
     visit::{Asked, View, Visit},
@@ -9,6 +9,7 @@ use super::{
 use crate::{
     feel::Json,
     inspect::verdict,
+    lock,
     manager::{Action, Cursor, DeadFilter, Done, Error, Result},
     message::{Outcome, Reason, named},
     partition::MessageRecord,

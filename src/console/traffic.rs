@@ -1,8 +1,8 @@
 //! Messages a second, by outcome, over the last minutes. It is sampled all the time, so that the chart is full when
 //! someone comes to look.
 
-use super::{Console, lock, parts::count};
-use crate::message::Outcome;
+use super::{Console, parts::count};
+use crate::{lock, message::Outcome};
 use maud::{Markup, html};
 use std::{
     collections::VecDeque,

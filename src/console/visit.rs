@@ -1,7 +1,7 @@
 //! From a request to a page's function, and from its result to a response.
 
 use super::{
-    Console, frame, links,
+    Console, MOST_FORM_BYTES, frame, links,
     parts::{empty, prose},
 };
 use crate::{
@@ -12,7 +12,7 @@ use crate::{
 };
 use axum::{
     Form, RequestExt,
-    extract::{Query, RawPathParams, Request, State},
+    extract::{Query, RawPathParams, Request, State, rejection::FormRejection},
     http::{Method, StatusCode},
     response::{Html, IntoResponse, Redirect, Response},
     routing::{MethodFilter, MethodRouter, on, post},
@@ -98,6 +98,17 @@ fn failure(asked: &Asked, visit: Option<&Visit>, error: Error) -> Response {
     (status, Html(frame::page(asked, visit, title, content).0)).into_response()
 }
 
+/// axum's words for a form that is too large name no limit.
+fn refuse_form(rejection: FormRejection) -> Response {
+    match rejection.status() {
+        status @ StatusCode::PAYLOAD_TOO_LARGE => {
+            (status, format!("a form may have {} MiB as it is sent; the API takes more", MOST_FORM_BYTES >> 20))
+                .into_response()
+        }
+        _ => rejection.into_response(),
+    }
+}
+
 impl Asked {
     async fn read(mut request: Request) -> std::result::Result<Self, Response> {
         let (path, is_posted) = (request.uri().path().to_owned(), request.method() == Method::POST);
@@ -105,7 +116,7 @@ impl Asked {
         let in_path = request.extract_parts::<RawPathParams>().await.map_err(IntoResponse::into_response)?;
         let in_path = in_path.iter().map(|(name, value)| (name.into(), value.into())).collect();
         let mut fields: Vec<(String, String)> = match is_posted {
-            true => request.extract::<Form<_>, _>().await.map_err(IntoResponse::into_response)?.0,
+            true => request.extract::<Form<_>, _>().await.map_err(refuse_form)?.0,
             false => Query::try_from_uri(request.uri()).map_err(IntoResponse::into_response)?.0,
         };
         fields.retain(|(_, value)| !value.trim().is_empty());

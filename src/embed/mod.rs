@@ -6,7 +6,7 @@ pub use records::{Instance, Job, Message, Receipt};
 
 use crate::{
     feel::Json,
-    manager::{Fetch, InstanceFilter, Paging},
+    manager::{Fetch, InstanceFilter, Manager, Paging, seek_to_the_end},
     message::{self, Answer, JobRef},
     server::{Plan, Server},
     store::Location,
@@ -35,7 +35,9 @@ fn failed(cause: impl Display) -> Error {
 pub struct Correlay {
     /// `None` once it has stopped.
     server: Option<Server>,
-    manager: crate::manager::Manager,
+    /// The server's, kept apart so that no call has to ask whether that is still there.
+    manager: Manager,
+    /// Our own, so that the embedding program needs none.
     runtime: Runtime,
 }
 
@@ -84,15 +86,7 @@ impl Correlay {
 
     /// Why the message with this id did what it did, in lines of plain words.
     pub fn why(&self, id: &str) -> Result<Vec<String>, Error> {
-        let mut page = self.manager.seek_message(id, None).map_err(failed)?;
-        let mut accounts = page.items;
-        while page.next.is_some() {
-            page = self.manager.seek_message(id, page.next).map_err(failed)?;
-            accounts.splice(..0, page.items);
-        }
-        if accounts.is_empty() {
-            return Err(failed(crate::manager::Error::unknown_message(id)));
-        }
+        let accounts = seek_to_the_end(id, |after| self.manager.seek_message(id, after)).map_err(failed)?;
         Ok(accounts.into_iter().flat_map(|account| account.lines).collect())
     }
 

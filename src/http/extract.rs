@@ -110,6 +110,7 @@ impl Default for Budget {
 /// A whole body, whatever its content type says. It counts against the budget for as long as it lives.
 pub(super) struct Body {
     pub bytes: Bytes,
+    /// Never read: dropping it gives the bytes back to the budget.
     _room: OwnedSemaphorePermit,
 }
 

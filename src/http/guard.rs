@@ -27,7 +27,9 @@ const PUBLISHING_PATHS: [&str; 2] = ["/messages", "/requests"];
 pub(super) struct BatchSize(pub u32);
 
 pub(super) struct Guard {
+    /// Only a server on loopback may have none.
     token: Option<Token>,
+    /// Taken only after the token is judged, so that strangers cannot fill them.
     places: Semaphore,
     /// Two, so that a flood of messages cannot keep operators and jobs' workers out.
     messages: Rate,

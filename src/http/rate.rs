@@ -1,8 +1,9 @@
 //! Limits on how often: on all that comes, and far lower on guesses at the token.
 
+use crate::lock;
 use std::{
     num::NonZeroU32,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::Mutex,
     time::{Duration, Instant},
 };
 
@@ -26,7 +27,7 @@ impl Rate {
 
     /// Spends one, or tells how long it is until one may be.
     pub fn take(&self, now: Instant) -> Result<(), Duration> {
-        let mut clear = self.clear();
+        let mut clear = lock(&self.clear);
         let after = now.max(*clear) + self.cost(1);
         self.wait_for(after, now).map_or(Ok(()), Err)?;
         *clear = after;
@@ -34,13 +35,13 @@ impl Rate {
     }
 
     pub fn spend(&self, count: u32, now: Instant) {
-        let mut clear = self.clear();
+        let mut clear = lock(&self.clear);
         *clear = now.max(*clear) + self.cost(count);
     }
 
     /// How long it is until one may be spent, unless that is now.
     fn wait(&self, now: Instant) -> Option<Duration> {
-        self.wait_for(*self.clear() + self.cost(1), now)
+        self.wait_for(*lock(&self.clear) + self.cost(1), now)
     }
 
     fn wait_for(&self, clear: Instant, now: Instant) -> Option<Duration> {
@@ -49,10 +50,6 @@ impl Rate {
 
     fn cost(&self, count: u32) -> Duration {
         SECOND * count / self.per_second.get()
-    }
-
-    fn clear(&self) -> MutexGuard<'_, Instant> {
-        self.clear.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 

@@ -76,6 +76,10 @@ impl Listener {
             }
             bound => bound,
         };
+        // A process mostly starts with room for 1,024 files, which connections would use up and leave the store none.
+        if let Err(error) = rlimit::increase_nofile_limit(2 * u64::from(MOST_CONNECTIONS)) {
+            warn!("the limit on open files cannot be raised: {error}");
+        }
         let (socket, address) = bound.map_err(|error| ListenError::Bind(wanted, error))?;
         Ok(Self { socket, address, guard: Guard::new(token, rate) })
     }

@@ -14,4 +14,6 @@ pub use journal::{journal_entry, seek};
 pub use narrate::{listener_of, moment, narrate, position, verdict};
 pub use obstacles::{Obstacle, Unmet, obstacles};
 pub use search::{Related, dead_with_tags, guess_tags, related};
-pub use why::{Event, MessageAccount, TagAccount, buffered_with_tags, why_dry_run, why_message, why_number, why_tag};
+pub use why::{
+    Event, MessageAccount, TagAccount, buffered_with_tags, internal_id, why_dry_run, why_message, why_number, why_tag,
+};

@@ -122,8 +122,13 @@ impl TagAccount {
 /// Older ones take [`super::seek`].
 pub fn why_message(state: &mut State, catalog: &Catalog, id: &str) -> Vec<MessageAccount> {
     let mut numbers = marks::entries(state, id);
-    numbers.extend(id.strip_prefix('#').and_then(|digits| digits.parse::<u64>().ok()).filter(|_| numbers.is_empty()));
+    numbers.extend(internal_id(id).filter(|_| numbers.is_empty()));
     numbers.into_iter().filter_map(|number| why_number(state, catalog, number)).collect()
+}
+
+/// The number in `#12`.
+pub fn internal_id(text: &str) -> Option<u64> {
+    text.strip_prefix('#')?.parse().ok()
 }
 
 /// The message that has this internal id, or that the journal entry with this number is about.

@@ -21,6 +21,7 @@ use utoipa::{IntoParams, ToSchema};
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct DeadFilter {
+    /// Why they are dead.
     pub reason: Option<Reason>,
     /// The message's name.
     pub name: Option<String>,

@@ -22,7 +22,9 @@ pub struct InstanceFilter {
     pub tag: Option<String>,
     /// The id of a process.
     pub process: Option<String>,
+    /// The version that they run.
     pub version: Option<u32>,
+    /// Finished ones are found for as long as they are kept.
     pub state: Option<State>,
     /// The id of an event or task at which they wait.
     pub waiting: Option<String>,

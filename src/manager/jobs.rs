@@ -5,10 +5,11 @@
 
 use super::{
     Error, Manager, Moment, Page, Paging, Result,
-    shard::{Shard, Vigil, lock},
+    shard::{Shard, Vigil},
 };
 use crate::{
     feel::{Json, Text},
+    lock,
     message::{Answer, JobRef, Message},
     partition::{Input, QueuedJob, Reply, Turn},
     runtime::SubmitError,

@@ -110,8 +110,19 @@ impl JournalLine {
     }
 }
 
-fn is_internal_id(id: &str) -> bool {
-    id.strip_prefix('#').is_some_and(|digits| digits.parse::<u64>().is_ok())
+/// All the accounts of the messages with this id, oldest first. `seek` gives a page of [`Manager::seek_message`],
+/// however it comes by it.
+pub fn seek_to_the_end<T, E: From<Error>>(
+    id: &str,
+    seek: impl Fn(Option<Cursor>) -> std::result::Result<Page<T>, E>,
+) -> std::result::Result<Vec<T>, E> {
+    let Page { items: mut accounts, mut next } = seek(None)?;
+    while next.is_some() {
+        let older = seek(next)?;
+        accounts.splice(..0, older.items);
+        next = older.next;
+    }
+    if accounts.is_empty() { Err(Error::unknown_message(id).into()) } else { Ok(accounts) }
 }
 
 impl Manager {
@@ -177,7 +188,7 @@ impl Manager {
     pub fn seek_message(&self, id: &str, after: Option<Cursor>) -> Result<Page<MessageAccount>> {
         if after.is_none() {
             match self.why_message(id) {
-                Err(Error::NotFound(_)) if !is_internal_id(id) => {}
+                Err(Error::NotFound(_)) if inspect::internal_id(id).is_none() => {}
                 found => return found.map(|items| Page { items, next: None }),
             }
         }

@@ -28,7 +28,7 @@ pub use error::{Error, Result};
 pub use filter::InstanceFilter;
 pub use instances::{HistoryLine, InstanceDetail, InstanceRecord, TaskView};
 pub use jobs::{Fetch, JobView};
-pub use messages::{BufferedView, JournalLine, MessageView};
+pub use messages::{BufferedView, JournalLine, MessageView, seek_to_the_end};
 pub use monitor::{Overview, PartitionStatus};
 pub use page::{Cursor, Moment, Page, Paging};
 pub use processes::{ElementStats, FilterCounts, ProcessDetail, ProcessView};
@@ -55,9 +55,12 @@ pub struct Manager(Arc<Shared>);
 struct Shared {
     /// By the number of the partition; never empty.
     shards: Vec<Shard>,
+    /// The writers' own, so that a dry run decides as they would.
     settings: Settings,
     sources: sources::Monitor,
+    /// Told to us on a beat, so that no query has to read the roll.
     standbys: Mutex<Vec<String>>,
+    /// Keeps a flood of queries from opening a connection to the store for each.
     turns: Arc<Semaphore>,
     /// [`crate::state::Totals::inherited`], once it has been read.
     inherited: OnceLock<u64>,

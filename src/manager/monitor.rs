@@ -1,15 +1,12 @@
 //! How the server is doing as a whole, and the switches that pause it.
 
-use super::{
-    Manager, Moment, Result,
-    schedule::GRACE,
-    shard::{Shard, lock},
-};
+use super::{Manager, Moment, Result, schedule::GRACE, shard::Shard};
 use crate::{
     Millis,
     correlate::dead,
     engine::State,
     feel::Text,
+    lock,
     message::{Outcome, Reason},
     partition::{Command, QueuedJob, Turn},
     runtime::{self, Role},

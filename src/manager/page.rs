@@ -64,9 +64,7 @@ impl FromStr for Cursor {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        // Redis keeps some of these numbers as doubles.
-        let number = |part: &str| part.parse().ok().filter(|number| *number < 1 << 53);
-        match text.split('-').map(number).collect::<Option<Vec<u64>>>().as_deref() {
+        match numbers_in(text).as_deref() {
             Some(&[first]) => Ok(Self(Entry(first, 0, 0))),
             Some(&[first, second, third]) => Ok(Self(Entry(first, second, third))),
             _ => {
@@ -74,6 +72,11 @@ impl FromStr for Cursor {
             }
         }
     }
+}
+
+/// The numbers in `1-2-3`, unless one is too large: Redis keeps some of them as doubles.
+pub(super) fn numbers_in(text: &str) -> Option<Vec<u64>> {
+    text.split('-').map(|part| part.parse().ok().filter(|number| *number < 1 << 53)).collect()
 }
 
 impl From<Cursor> for String {

@@ -10,7 +10,6 @@ use crate::{
     runtime::SubmitError,
 };
 use compact_str::format_compact;
-use std::sync::Arc;
 
 impl Manager {
     /// Takes messages in, in order, and gives their records once all are committed.
@@ -45,7 +44,7 @@ impl Manager {
             traceparent: traceparent.map(Into::into),
             ..Message::new(format_compact!("start.{process}"), variables)
         };
-        let input = Input::Message { message: Arc::new(message), redelivered: false };
+        let input = Input::arrived(message, Ok(()));
         let record = self.publish(vec![input]).await?.pop().ok_or_else(|| Error::unexpected("nothing"))?;
         let process = process.to_owned();
         self.run(move |manager| {

@@ -19,6 +19,7 @@ pub(super) const GRACE: Millis = 1000;
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct HoldFilter {
+    /// The id of the instance's process.
     pub process: Option<String>,
     /// The id of the element that is on hold.
     pub element: Option<String>,

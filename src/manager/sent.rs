@@ -1,6 +1,6 @@
 //! Reads the log of sent messages, and waits in it for the replies to requests.
 
-use super::{Error, Manager, Moment, Paging, Result, shard::Vigil};
+use super::{Error, Manager, Moment, Paging, Result, page::numbers_in, shard::Vigil};
 use crate::{
     feel::Json,
     message::{Message, Outcome},
@@ -114,9 +114,8 @@ impl Manager {
 
     /// A position has the serial number of the last entry that was read in each partition.
     fn read_position(&self, text: &str) -> Result<Vec<u64>> {
-        let serials = text.split('-').map(|part| part.parse().ok().filter(|serial| *serial < 1 << 53));
-        let serials = serials.collect::<Option<Vec<u64>>>().filter(|serials| serials.len() == self.0.shards.len());
-        serials
+        numbers_in(text)
+            .filter(|serials| serials.len() == self.0.shards.len())
             .ok_or_else(|| Error::Invalid(format!("{text:?} is no position in the log; give that of the last entry")))
     }
 

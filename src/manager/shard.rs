@@ -2,21 +2,23 @@
 
 use super::{Error, Result, jobs::Loans};
 use crate::{
-    Millis,
+    Millis, lock,
     partition::{self, Catalog, Command, Input, Reply, Settings, Turn},
     runtime::Handle,
     state::{Cache, Patience, Transaction},
     store::{Fault, Reader},
 };
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 use tokio::{sync::watch, time::Instant};
 
 pub(super) struct Shard {
     pub handle: Handle,
+    /// In memory alone: storing who fetched a job would cost a commit for each fetch.
     pub loans: Mutex<Loans>,
+    /// Kept between queries, since a reader of Redis is a connection.
     idle_readers: Mutex<Vec<Box<dyn Reader>>>,
     /// What a worker that stands by last found deployed, so that it need not compile the models for each query.
     standby_catalog: Mutex<Option<Arc<Catalog>>>,
@@ -109,8 +111,4 @@ impl<'a> Vigil<'a> {
 
 pub(super) fn now() -> Millis {
     jiff::Timestamp::now().as_millisecond()
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

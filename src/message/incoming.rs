@@ -1,3 +1,4 @@
+use super::{Reason, Rejection};
 use crate::{
     Millis,
     feel::{Json, Text, Value},
@@ -7,6 +8,10 @@ use serde::{Deserialize, Serialize};
 
 /// The largest body that is read.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
+/// Of a name or an id. The journal and every list repeat them, while AMQP allows 255 bytes.
+const MAX_ID_BYTES: usize = 4 << 10;
+/// Of each other part of the envelope, which is kept with a message but not counted among the buffer's bytes.
+const MAX_PART_BYTES: usize = 1 << 20;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Message {
@@ -63,6 +68,34 @@ impl Message {
     /// The body as it was sent.
     pub fn body(&self) -> &[u8] {
         self.original.body.as_deref().unwrap_or(self.payload.as_str().as_bytes())
+    }
+
+    /// Refuses an envelope with a part that is past its limit, and cuts that part short so that it can be kept as dead.
+    pub fn bound_envelope(&mut self) -> Result<(), Rejection> {
+        let mut verdict = Ok(());
+        let mut is_past = |part: &str, bytes: usize, most: usize| {
+            if bytes > most {
+                let detail = format!("`{part}` has {bytes} bytes, and the limit is {most}");
+                verdict = Err(Rejection::new(Reason::TooLarge, detail));
+            }
+            bytes > most
+        };
+        self.headers.take_if(|headers| is_past("headers", headers.as_str().len(), MAX_PART_BYTES));
+        for (part, text, most) in [
+            ("name", Some(&mut self.name), MAX_ID_BYTES),
+            ("id", self.id.as_mut(), MAX_ID_BYTES),
+            ("source", self.id_source.as_mut(), MAX_PART_BYTES),
+            ("key", self.key.as_mut(), MAX_PART_BYTES),
+            ("reply_to", self.reply_to.as_mut(), MAX_PART_BYTES),
+            ("correlation_id", self.correlation_id.as_mut(), MAX_PART_BYTES),
+            ("traceparent", self.traceparent.as_mut(), MAX_PART_BYTES),
+        ] {
+            if let Some(text) = text.filter(|text| is_past(part, text.len(), most)) {
+                // It stays past the limit, so it is never taken for the id of a message that was let in.
+                *text = [&text[..text.ceil_char_boundary(most)], "…"].into_iter().collect();
+            }
+        }
+        verdict
     }
 
     /// `payload` or `envelope`: the names that mean the same in every filter and mapping.

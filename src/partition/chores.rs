@@ -66,7 +66,11 @@ impl Turn<'_> {
             self.most_expiries -= due.len();
             self.state.store.preload(due.iter().map(|entry| names::buffered(entry.1)));
             let load = |entry: &Entry| {
-                let buffered = (!self.is_heavy()).then(|| Buffered::load(&mut self.state, entry.1))??;
+                let Some(buffered) = (!self.is_heavy()).then(|| Buffered::load(&mut self.state, entry.1))? else {
+                    // An entry whose record is lost would stay due, and the writer would commit for ever.
+                    self.state.store.remove(names::EXPIRY, *entry);
+                    return None;
+                };
                 self.payload_bytes += buffered.message.body().len();
                 Some(buffered)
             };

@@ -52,7 +52,8 @@ pub enum Input {
 
 impl Input {
     /// The input for a message that was `read` with this result.
-    pub fn arrived(message: Message, read: Result<(), Rejection>) -> Self {
+    pub fn arrived(mut message: Message, read: Result<(), Rejection>) -> Self {
+        let read = read.and(message.bound_envelope());
         let (message, redelivered) = (Arc::new(message), false);
         match read {
             Ok(()) => Self::Message { message, redelivered },

@@ -91,6 +91,16 @@ impl Partition {
         let mut turn =
             Turn::new(Transaction::new(&mut cache, reader, Patience::Endless), catalog.clone(), &settings, 0);
         let outlook = turn.outlook();
+        // Counting from nothing again would give new instances the ids of those that run.
+        if catalog.deployments() > 0 {
+            let (store, key) = (&mut turn.state.store, crate::state::names::totals());
+            let found = store.bytes(&key).ok_or("it is missing");
+            store.unless_damaged(&key, found);
+        }
+        // Buffered messages name their processes by position, which nothing checks as they are read.
+        if turn.state.totals.in_buffer > 0 {
+            turn.state.version_at(0);
+        }
         turn.state.store.check()?;
         drop(turn);
         Ok(Self { cache, catalog, settings, outlook, stride: usize::MAX })

@@ -181,7 +181,7 @@ impl Turn<'_> {
                 }
                 Movable::StartTimer(id, timer) if StartTimer::load(&mut self.state, *id).is_none() => {
                     timer.set(&mut self.state, *id);
-                    let version = self.state.versions.all()[timer.version_position].clone();
+                    let Some(version) = self.state.version_at(timer.version_position) else { continue };
                     self.state.tally(&version).start_timers.push(*id);
                 }
                 Movable::Dead(_) | Movable::StartTimer(..) => {}
@@ -203,7 +203,7 @@ impl Turn<'_> {
                 Movable::Dead(dead) => dead.unlist(&mut self.state),
                 Movable::StartTimer(id, timer) => {
                     StartTimer::clear(&mut self.state, *id);
-                    let version = self.state.versions.all()[timer.version_position].clone();
+                    let Some(version) = self.state.version_at(timer.version_position) else { continue };
                     self.state.tally(&version).start_timers.retain(|other| other != id);
                 }
             }

@@ -85,7 +85,7 @@ impl Turn<'_> {
 
     fn fire_start(&mut self, timer: u64) -> Option<()> {
         let fired = StartTimer::clear(&mut self.state, timer)?;
-        let (version, event) = (self.state.versions.all()[fired.version_position].clone(), fired.event);
+        let (version, event) = (self.state.version_at(fired.version_position)?, fired.event);
         if let Some(due) = fired.schedule.next(fired.set_at, self.state.now.max(fired.due)) {
             StartTimer { due, ..fired }.set(&mut self.state, timer);
         }

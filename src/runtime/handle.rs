@@ -6,13 +6,14 @@ use super::{
     request::{Note, Outcome, Request, answered, size},
 };
 use crate::{
+    lock,
     partition::{Catalog, Input, Partition, Reply, Settings},
     store::{Fault, Reader},
 };
 use crossbeam_channel::{Receiver, Sender};
 use std::{
     sync::{
-        Arc, Condvar, Mutex, MutexGuard, OnceLock, PoisonError,
+        Arc, Condvar, Mutex, MutexGuard, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     time::{Duration, Instant},
@@ -224,8 +225,4 @@ impl Handle {
         self.wake();
         Ok(answered)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

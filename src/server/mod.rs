@@ -52,6 +52,7 @@ impl Plan {
 /// It needs tokio's runtime with several threads.
 pub struct Server {
     pub manager: Manager,
+    /// A drain has none. They stop before the writers, which have to commit what they last sent.
     readers: Option<Readers>,
     writers: Writers,
 }

@@ -25,7 +25,11 @@ impl Mapping {
     /// The input that `message` becomes.
     pub fn apply(&self, mut message: Message, now: Millis) -> Input {
         match self.reshape(&mut message, now) {
-            Ok(false) => Input::Ignored { message: Arc::new(message) },
+            Ok(false) => {
+                // It is not meant, so its size is no reason to refuse it. But the journal gets its name and id.
+                let _ = message.bound_envelope();
+                Input::Ignored { message: Arc::new(message) }
+            }
             reshaped => Input::arrived(message, reshaped.map(drop)),
         }
     }

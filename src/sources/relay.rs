@@ -1,12 +1,12 @@
 //! A reader's tie to the sink for one term: chunks, checkpoints and waiting.
 
 use super::{Failure, Sink};
-use crate::{feel::Text, partition::Input};
+use crate::{feel::Text, lock, partition::Input};
 use serde::{Serialize, de::DeserializeOwned};
 use std::{
     collections::HashMap,
     sync::{
-        Mutex, PoisonError,
+        Mutex,
         atomic::{AtomicBool, Ordering},
         mpsc,
     },
@@ -38,7 +38,7 @@ impl Relay<'_> {
     /// Refuses a checkpoint's name that another reader uses, since each would overwrite the other's place.
     pub fn own(&self, name: &Text) -> Result<(), Failure> {
         let me = thread::current().id();
-        if *self.shared.owners.lock().unwrap_or_else(PoisonError::into_inner).entry(name.clone()).or_insert(me) == me {
+        if *lock(&self.shared.owners).entry(name.clone()).or_insert(me) == me {
             return Ok(());
         }
         Err(Failure::Other(

@@ -1,9 +1,9 @@
 //! How each table and folder source is doing.
 
-use crate::message::named;
+use crate::{lock, message::named};
 use serde::{Deserialize, Serialize};
 use std::{
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::SystemTime,
 };
 
@@ -47,7 +47,7 @@ pub struct Monitor(Arc<Mutex<Vec<Status>>>);
 
 impl Monitor {
     pub fn snapshot(&self) -> Vec<Status> {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let mut all = lock(&self.0).clone();
         for status in &mut all {
             let oldest = status.oldest.filter(|_| status.backlog > 0);
             status.lag_ms = oldest.and_then(|since| since.elapsed().ok()).map_or(0, |age| age.as_millis() as u64);
@@ -56,7 +56,7 @@ impl Monitor {
     }
 
     pub(super) fn add(&self, kind: &str, name: &str) -> Gauge {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = lock(&self.0);
         let place = all.len();
         let taken = all.iter().any(|status| status.source == name);
         let source = if taken { format!("{name} ({place})") } else { name.to_owned() };
@@ -86,7 +86,7 @@ pub(super) struct Gauge {
 
 impl Gauge {
     pub fn update<T>(&self, change: impl FnOnce(&mut Status) -> T) -> T {
-        change(&mut self.monitor.0.lock().unwrap_or_else(PoisonError::into_inner)[self.place])
+        change(&mut lock(&self.monitor.0)[self.place])
     }
 
     /// Says that the source works, or why it does not. Only a change is logged.

@@ -94,9 +94,17 @@ impl<'a> State<'a> {
         self.store.cache.shortlists.enlist(instance);
     }
 
+    /// The version that a stored record names. That there is none is a fault of this transaction.
+    pub fn version_at(&mut self, position: usize) -> Option<std::sync::Arc<Version>> {
+        let version = self.versions.all().get(position).cloned();
+        self.store.unless_damaged(&names::catalog(), version.ok_or("it lacks a version that is in use"))
+    }
+
     /// Deletes a finished instance; `last` spares reading it.
     pub fn forget(&mut self, id: InstanceId, last: Settled) {
-        self.instances.forget(id, last);
+        if self.version_at(last.version_position).is_some() {
+            self.instances.forget(id, last);
+        }
     }
 
     /// Reads ahead those of `ids` that are not at hand.

@@ -4,11 +4,11 @@ use super::{
     Counters, Entry, Fault, Found, Index, JournalEntry, Key, Owner, Page, Reader, Reads, Store, Writes,
     fence::{Admission, Fence, Stamp},
 };
-use crate::{Millis, feel::Text};
+use crate::{Millis, feel::Text, lock};
 use bytes::Bytes;
 use std::{
     collections::{BTreeMap, BTreeSet, VecDeque},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
@@ -51,7 +51,7 @@ impl Memory {
     }
 
     fn shared(&self) -> MutexGuard<'_, Shared> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -1,12 +1,8 @@
 //! The commands that change instances.
 
-use super::{
-    client::{Route, Server},
-    lists::Filter,
-    step,
-};
+use super::{client::Server, lists::Filter, route::Route, step};
 use crate::{feel::Json, manager::Done};
-use miette::Result;
+use miette::{Result, bail};
 use serde::Serialize;
 use std::collections::BTreeMap;
 
@@ -47,6 +43,9 @@ impl Plain {
         if self.ids.is_empty() {
             let route = self.filter.narrow(Route::new(&["bulk", action])).with("dry_run", self.dry_run);
             done = self.server.order_all(&route, arguments)?;
+            if done.changed == 0 && done.refused.is_empty() {
+                self.refuse_an_unknown_tag()?;
+            }
         }
         for id in self.ids.iter().copied() {
             let route = Route::new(&["instances", &id.to_string(), action]).with("dry_run", self.dry_run);
@@ -54,6 +53,15 @@ impl Plain {
         }
         let participle = if self.dry_run { format!("would be {participle}") } else { participle.into() };
         self.server.report(&done, "instance", &participle)
+    }
+
+    /// Other filters may rightly find nothing to do. A tag names instances as an id does, so a slip in it is an error.
+    fn refuse_an_unknown_tag(&self) -> Result<()> {
+        let Some(tag) = &self.filter.tag else { return Ok(()) };
+        if self.server.get(&Route::new(&["instances"]).with("tag", tag).with("limit", 1))?.page()?.items.is_empty() {
+            bail!(help = "`correlay why --tag` shows who has carried it", "no running instance carries {tag:?}");
+        }
+        Ok(())
     }
 }
 

@@ -1,12 +1,14 @@
 //! Reaches the server's HTTP API.
 
-use super::show::{self, Item};
+use super::{
+    route::Route,
+    show::{self, Item},
+};
 use crate::{
     http::{DEFAULT_ADDRESS, NEXT_HEADER},
-    manager::{Done, Paging},
+    manager::Page,
 };
 use miette::{IntoDiagnostic, Result, bail, miette};
-use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Serialize;
 use std::{
     cell::OnceCell,
@@ -23,6 +25,7 @@ const PATIENCE: Duration = Duration::from_secs(300);
 /// How long a request is repeated while the server says that it is overloaded.
 const OVERLOAD_PATIENCE: Duration = Duration::from_secs(60);
 
+// The options that every command for a server shares. As a doc comment, this could become a command's help.
 #[derive(clap::Args)]
 #[command(next_help_heading = "Server and output")]
 pub struct Server {
@@ -35,43 +38,12 @@ pub struct Server {
     /// Prints JSON Lines instead of tables and words.
     #[arg(long, global = true)]
     pub json: bool,
+    /// Kept, so that the pages of a list and the batches of a file share one connection.
     #[arg(skip)]
     agent: OnceCell<Agent>,
 }
 
-/// How much of a list is printed.
-#[derive(clap::Args)]
-pub struct Extent {
-    /// The most rows.
-    #[arg(long, value_name = "N", default_value_t = Paging::DEFAULT_LIMIT as u64, value_parser = clap::value_parser!(u64).range(1..))]
-    limit: u64,
-    /// Every row.
-    #[arg(long, conflicts_with = "limit")]
-    all: bool,
-}
-
-/// A path with its query.
-#[derive(Clone)]
-pub struct Route(String);
-
-impl Route {
-    /// Each part is one segment of the path, whatever it holds.
-    pub fn new(parts: &[&str]) -> Self {
-        const ESCAPED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
-        Self(parts.iter().map(|part| format!("/{}", utf8_percent_encode(part, ESCAPED))).collect())
-    }
-
-    /// Adds the parameter, unless its value is `None`.
-    pub fn with(mut self, name: &str, value: impl Serialize) -> Self {
-        let pair = serde_urlencoded::to_string([(name, value)]).unwrap_or_default();
-        if !pair.is_empty() {
-            self.0.push(if self.0.contains('?') { '&' } else { '?' });
-            self.0.push_str(&pair);
-        }
-        self
-    }
-}
-
+/// An answer that says success, read to its end.
 pub struct Response {
     headers: HeaderMap,
     body: Vec<u8>,
@@ -86,6 +58,11 @@ impl Response {
         serde_json::from_slice(&self.body)
             .map_err(|error| miette!("the answer is not that of a Correlay server: {error}"))
     }
+
+    /// A list's items, and where it goes on.
+    pub fn page(&self) -> Result<Page<Item>> {
+        Ok(Page { items: self.parse()?, next: self.header(NEXT_HEADER).map(str::parse).transpose()? })
+    }
 }
 
 impl Server {
@@ -97,6 +74,8 @@ impl Server {
         self.send(Method::POST, route, &serde_json::to_string(body).into_diagnostic()?)
     }
 
+    /// Repeats the request only while the server says that it is overloaded, and so did nothing. After any other
+    /// failure a change may have taken effect, and the error says so.
     pub fn send(&self, method: Method, route: &Route, body: &str) -> Result<Response> {
         let (base, began) = (self.base()?, Instant::now());
         let unreachable = |error: ureq::Error| match error {
@@ -111,7 +90,7 @@ impl Server {
             ),
         };
         loop {
-            let mut request = Request::builder().method(&method).uri(format!("{base}{}", route.0));
+            let mut request = Request::builder().method(&method).uri(format!("{base}{route}"));
             if let Some(token) = &self.token {
                 request = request.header("authorization", format!("Bearer {}", token.trim()));
             }
@@ -136,80 +115,12 @@ impl Server {
         }
     }
 
-    /// Prints a list, page by page. Each column is a field of the items.
-    pub fn list(&self, route: &Route, extent: &Extent, columns: &[&str]) -> Result<()> {
-        self.list_after(route, None, extent, columns)
-    }
-
-    pub fn list_after(
-        &self,
-        route: &Route,
-        mut after: Option<String>,
-        extent: &Extent,
-        columns: &[&str],
-    ) -> Result<()> {
-        let (mut left, mut rows) = (if extent.all { u64::MAX } else { extent.limit }, Vec::new());
-        loop {
-            let page =
-                self.get(&route.clone().with("limit", left.min(Paging::MAX_LIMIT as u64)).with("after", &after))?;
-            let items: Vec<Item> = page.parse()?;
-            (left, after) = (left.saturating_sub(items.len() as u64), page.header(NEXT_HEADER).map(String::from));
-            match self.json {
-                true => show::json_lines(&items)?,
-                false => rows.extend(items.iter().map(|item| item.row(columns))),
-            }
-            if after.is_none() || left == 0 {
-                break;
-            }
-        }
-        if !self.json {
-            show::table(columns, rows)?;
-        }
-        if after.is_some() {
-            eprintln!("There are more: raise --limit, or give --all.");
-        }
-        Ok(())
-    }
-
     /// Prints items that have come at once.
     pub fn print(&self, items: &[Item], columns: &[&str]) -> Result<()> {
         match self.json {
             true => show::json_lines(items),
             false => show::table(columns, items.iter().map(|item| item.row(columns)).collect()),
         }
-    }
-
-    /// Repeats an order for many until it has reached all.
-    pub fn order_all(&self, route: &Route, body: &impl Serialize) -> Result<Done> {
-        let (progress, mut all) = (show::progress(None), Done::default());
-        loop {
-            let done: Done = self.post(&route.clone().with("all", true).with("after", all.next), body)?.parse()?;
-            progress.inc((done.changed + done.refused.len()) as u64);
-            all.changed += done.changed;
-            all.refused.extend(done.refused);
-            all.next = done.next;
-            if all.next.is_none() {
-                return Ok(all);
-            }
-        }
-    }
-
-    /// Tells what an order did, and fails if it left any as they were.
-    pub fn report(&self, done: &Done, noun: &str, participle: &str) -> Result<()> {
-        let counted = |count: usize| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-        if self.json {
-            show::json_lines(&[done])?;
-        } else {
-            let refusals = done.refused.iter().map(|refused| match format!("{noun} {}", refused.id) {
-                subject if refused.reason.starts_with(&format!("{subject} ")) => refused.reason.clone(),
-                subject => format!("{subject}: {}", refused.reason),
-            });
-            show::lines(refusals.chain([format!("{} {participle}", counted(done.changed))]))?;
-        }
-        if !done.refused.is_empty() {
-            bail!("{} refused", counted(done.refused.len()));
-        }
-        Ok(())
     }
 
     fn base(&self) -> Result<String> {

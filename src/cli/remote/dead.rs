@@ -1,6 +1,10 @@
+//! `correlay dead`.
+
 use super::{
-    client::{Extent, Route, Server},
+    client::Server,
+    listing::Extent,
     publish::in_words,
+    route::Route,
     show::{self, Item},
 };
 use crate::{manager::Done, message::Reason};
@@ -28,6 +32,7 @@ enum Command {
     },
     /// Shows one, whole.
     Show {
+        /// As `list` shows it.
         #[arg(value_parser = number)]
         number: u64,
     },
@@ -40,9 +45,10 @@ enum Command {
 #[derive(clap::Args)]
 #[group(id = "filter")]
 struct Filter {
+    /// Those that are dead for this reason.
     #[arg(long, value_parser = PossibleValuesParser::new(Reason::ALL.iter().map(|reason| reason.name())))]
     reason: Option<String>,
-    /// The messages' name.
+    /// Those with this name.
     #[arg(long)]
     name: Option<String>,
 }
@@ -73,9 +79,12 @@ impl Args {
     pub fn run(self) -> Result<()> {
         let server = &self.server;
         match self.command {
-            Command::List { filter, extent } => {
-                server.list(&filter.route(&["dead"]), &extent, &["number", "at", "name", "id", "reason", "detail"])
-            }
+            Command::List { filter, extent } => extent.print(
+                server,
+                &filter.route(&["dead"]),
+                None,
+                &["number", "at", "name", "id", "reason", "detail"],
+            ),
             Command::Show { number } => {
                 let dead: Item = server.get(&Route::new(&["dead", &number.to_string()]))?.parse()?;
                 let fields = ["number", "at", "name", "id", "key", "reason", "detail", "headers", "payload", "body"];

@@ -1,9 +1,6 @@
 //! `correlay deploy` and `correlay start`.
 
-use super::{
-    client::{Route, Server},
-    lists, show, step,
-};
+use super::{client::Server, lists, route::Route, show, step};
 use crate::{
     feel::Json,
     files::{self, FileKind, SourceFile},
@@ -35,7 +32,7 @@ impl Args {
         let (sources, files): (Vec<_>, Vec<_>) =
             files::collect(&self.models)?.into_iter().partition(|file| file.kind() == FileKind::Sources);
         for file in sources {
-            eprintln!("{} is left out: a worker reads its sources when it starts.", file.name);
+            note!("{} is left out: a worker reads its sources when it starts.", file.name);
         }
         // Here the problems come with their source. Rules may be for a process that only the server has.
         let (models, rules): (Vec<_>, Vec<_>) = files.iter().cloned().partition(|file| file.kind() == FileKind::Model);
@@ -56,6 +53,7 @@ impl Args {
 /// Starts an instance at a process's plain start event.
 #[derive(clap::Args)]
 pub struct Start {
+    /// The id of the process. Its newest version is started.
     process: String,
     #[command(flatten)]
     body: StartBody,
@@ -65,7 +63,7 @@ pub struct Start {
 
 #[derive(clap::Args, Serialize)]
 struct StartBody {
-    /// A JSON object, or @FILE.
+    /// The first variables: a JSON object, or @FILE [default: none].
     #[arg(long, value_name = "JSON", value_parser = step::json)]
     variables: Option<Json>,
     /// A second start with this id is refused, so it is safe to try again.

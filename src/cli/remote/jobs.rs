@@ -1,7 +1,9 @@
 //! `correlay jobs` and `correlay sent`: what a server without a broker has for the world outside.
 
 use super::{
-    client::{Extent, Route, Server},
+    client::Server,
+    listing::{Extent, Listing},
+    route::Route,
     show::{self, Item},
     step,
 };
@@ -28,6 +30,7 @@ pub struct Args {
 enum Command {
     /// Lists the open jobs, oldest first.
     List {
+        /// Only the jobs of this type.
         #[arg(long = "type", value_name = "TYPE")]
         job_type: Option<String>,
         #[command(flatten)]
@@ -35,9 +38,10 @@ enum Command {
     },
     /// Takes jobs of a type, as a worker does.
     Fetch {
+        /// The type in the task's zeebe:taskDefinition, or else the task's id.
         #[arg(value_name = "TYPE")]
         job_type: String,
-        /// The most jobs.
+        /// The most jobs, up to 1,000.
         #[arg(long, value_name = "N", default_value_t = 1)]
         limit: usize,
         /// How long to wait if there is none, up to 60.
@@ -63,6 +67,7 @@ enum Command {
     Error {
         #[command(flatten)]
         job: Job,
+        /// The error's code, by which an event catches it. If none does, the task goes on hold.
         #[arg(long)]
         code: String,
         /// For the event that catches it: a JSON object, or @FILE.
@@ -81,6 +86,7 @@ struct Job {
 struct Failure {
     #[command(flatten)]
     job: Job,
+    /// What went wrong. The history and a hold show it, and rules see it as `exception.reason`.
     #[arg(long, default_value = "")]
     reason: String,
 }
@@ -90,7 +96,7 @@ impl Args {
         let server = &self.server;
         match self.command {
             Command::List { job_type, extent } => {
-                server.list(&Route::new(&["jobs"]).with("type", job_type), &extent, JOB)
+                extent.print(server, &Route::new(&["jobs"]).with("type", job_type), None, JOB)
             }
             Command::Fetch { job_type, limit, wait, lock } => {
                 let wanted = json!({"type": job_type, "limit": limit, "wait": wait, "lock": lock});
@@ -138,32 +144,31 @@ pub struct Sent {
     /// Replies to this address.
     #[arg(long, value_name = "ADDRESS", conflicts_with = "name")]
     reply_to: Option<String>,
-    /// Those that follow this position.
+    /// Those that follow this position [default: from the oldest that is kept].
     #[arg(long, value_name = "POSITION")]
     after: Option<String>,
     /// Goes on printing them as they come.
     #[arg(long, conflicts_with_all = ["limit", "all"])]
     follow: bool,
     #[command(flatten)]
-    extent: Extent,
-    #[command(flatten)]
-    server: Server,
+    listing: Listing,
 }
 
 impl Sent {
     pub fn run(mut self) -> Result<()> {
         let route = Route::new(&["sent"]).with("name", &self.name).with("reply_to", &self.reply_to);
         let columns = ["position", "at", "kind", "name", "correlation_id", "payload"];
+        let Listing { extent, server } = &self.listing;
         if !self.follow {
-            return self.server.list_after(&route, self.after, &self.extent, &columns);
+            return extent.print(server, &route, self.after, &columns);
         }
         loop {
-            let page = self.server.get(&route.clone().with("after", &self.after).with("wait", 30))?;
+            let page = server.get(&route.clone().with("after", &self.after).with("wait", 30))?;
             let items: Vec<Item> = page.parse()?;
             if let Some(missed) = page.header(MISSED_HEADER).filter(|missed| *missed != "0") {
-                eprintln!("{missed} sent messages gave way to newer ones before they were read.");
+                note!("{missed} sent messages gave way to newer ones before they were read.");
             }
-            match self.server.json {
+            match server.json {
                 true => show::json_lines(&items)?,
                 false => show::lines(
                     items.iter().map(|it| ["position", "at", "name", "payload"].map(|name| it.text(name)).join("  ")),

@@ -1,7 +1,9 @@
 //! The commands that only look.
 
 use super::{
-    client::{Extent, Route, Server},
+    client::Server,
+    listing::Listing,
+    route::Route,
     show::{self, Item},
 };
 use crate::{engine::State, message::Outcome};
@@ -18,13 +20,14 @@ const BUFFERED: &[&str] = &["number", "name", "id", "tags", "processes", "expire
 pub struct Filter {
     /// Running instances that carry this tag; with a finished --state, those that carried it at their end.
     #[arg(long)]
-    tag: Option<String>,
+    pub tag: Option<String>,
     /// Those of this process.
     #[arg(long, value_name = "ID")]
     process: Option<String>,
     /// Those that run this version.
     #[arg(long, value_name = "N")]
     version: Option<u32>,
+    /// Those in this state. Finished ones are found for as long as they are kept.
     #[arg(long, value_parser = PossibleValuesParser::new(State::ALL.iter().map(|state| state.name())))]
     state: Option<String>,
     /// Those that wait at this event or task.
@@ -45,6 +48,7 @@ impl Filter {
 /// Lists the processes, or the elements of one, with their counts.
 #[derive(clap::Args)]
 pub struct Processes {
+    /// Shows this process, element by element [default: a row for each process].
     process: Option<String>,
     #[command(flatten)]
     server: Server,
@@ -76,21 +80,20 @@ pub struct Instances {
     #[command(flatten)]
     filter: Filter,
     #[command(flatten)]
-    extent: Extent,
-    #[command(flatten)]
-    server: Server,
+    listing: Listing,
 }
 
 impl Instances {
     pub fn run(self) -> Result<()> {
         let columns = ["id", "process", "version", "state", "tags", "waiting", "on_hold"];
-        self.server.list(&self.filter.narrow(Route::new(&["instances"])), &self.extent, &columns)
+        self.listing.print(&self.filter.narrow(Route::new(&["instances"])), &columns)
     }
 }
 
 /// Shows an instance, with all that it has open.
 #[derive(clap::Args)]
 pub struct Instance {
+    /// As `instances` shows it.
     id: u64,
     #[command(flatten)]
     server: Server,
@@ -127,6 +130,7 @@ pub fn print_instance(server: &Server, instance: &Item) -> Result<()> {
 /// Lists the latest things that happened to an instance, the rules that were tried among them.
 #[derive(clap::Args)]
 pub struct History {
+    /// As `instances` shows it.
     id: u64,
     #[command(flatten)]
     server: Server,
@@ -142,21 +146,20 @@ impl History {
 /// Lists what became of the latest messages, newest first.
 #[derive(clap::Args)]
 pub struct Journal {
+    /// Only the entries with this outcome.
     #[arg(long, value_parser = PossibleValuesParser::new(Outcome::ALL.iter().map(|outcome| outcome.name())))]
     outcome: Option<String>,
-    /// The messages' name.
+    /// Only the messages with this name.
     #[arg(long)]
     name: Option<String>,
     #[command(flatten)]
-    extent: Extent,
-    #[command(flatten)]
-    server: Server,
+    listing: Listing,
 }
 
 impl Journal {
     pub fn run(self) -> Result<()> {
         let route = Route::new(&["messages"]).with("outcome", self.outcome).with("name", self.name);
-        self.server.list(&route, &self.extent, &["number", "at", "name", "id", "thrown", "outcome", "reason", "detail"])
+        self.listing.print(&route, &["number", "at", "name", "id", "thrown", "outcome", "reason", "detail"])
     }
 }
 
@@ -167,37 +170,35 @@ pub struct Buffer {
     #[arg(long)]
     tag: Option<String>,
     #[command(flatten)]
-    extent: Extent,
-    #[command(flatten)]
-    server: Server,
+    listing: Listing,
 }
 
 impl Buffer {
     pub fn run(self) -> Result<()> {
-        self.server.list(&Route::new(&["buffer"]).with("tag", self.tag), &self.extent, BUFFERED)
+        self.listing.print(&Route::new(&["buffer"]).with("tag", self.tag), BUFFERED)
     }
 }
 
 /// Lists what is on hold, and why.
 #[derive(clap::Args)]
 pub struct Holds {
+    /// Only in the instances of this process.
     #[arg(long, value_name = "ID")]
     process: Option<String>,
-    /// The element that is on hold.
+    /// Only at this element.
     #[arg(long, value_name = "ID")]
     element: Option<String>,
+    /// Only in the instances that carry this tag.
     #[arg(long)]
     tag: Option<String>,
     #[command(flatten)]
-    extent: Extent,
-    #[command(flatten)]
-    server: Server,
+    listing: Listing,
 }
 
 impl Holds {
     pub fn run(self) -> Result<()> {
         let route = Route::new(&["holds"]).with("process", self.process).with("element", self.element);
-        self.server.list(&route.with("tag", self.tag), &self.extent, HOLD)
+        self.listing.print(&route.with("tag", self.tag), HOLD)
     }
 }
 
@@ -208,13 +209,11 @@ pub struct Schedule {
     #[arg(long)]
     starts: bool,
     #[command(flatten)]
-    extent: Extent,
-    #[command(flatten)]
-    server: Server,
+    listing: Listing,
 }
 
 impl Schedule {
     pub fn run(self) -> Result<()> {
-        self.server.list(&Route::new(&["schedule"]).with("starts", self.starts), &self.extent, TIMER)
+        self.listing.print(&Route::new(&["schedule"]).with("starts", self.starts), TIMER)
     }
 }

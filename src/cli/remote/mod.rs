@@ -1,12 +1,15 @@
 //! The commands that talk to a running server. `docs/commands.md` is their manual.
 
 mod act;
+mod bulk;
 mod client;
 mod dead;
 mod deploy;
 mod jobs;
+mod listing;
 mod lists;
 mod publish;
+mod route;
 mod show;
 mod status;
 mod step;

@@ -1,7 +1,8 @@
 //! `correlay publish` and `correlay request`.
 
 use super::{
-    client::{Route, Server},
+    client::Server,
+    route::Route,
     show::{self, Item},
     step::{Fields, Step},
 };
@@ -37,7 +38,7 @@ pub struct Args {
     /// JSON Lines of `message` steps, as in a scenario; `-` is standard input.
     #[arg(long, value_name = "FILE", conflicts_with_all = ["name", "fields"])]
     input: Option<PathBuf>,
-    /// RabbitMQ, as amqp://USER:PASSWORD@HOST:5672/VHOST.
+    /// RabbitMQ, as amqp://USER:PASSWORD@HOST:5672/VHOST. It confirms, but tells no outcome.
     #[arg(long, env = "CORRELAY_AMQP", value_name = "URL", hide_env_values = true)]
     amqp: Option<String>,
     /// With --amqp: that of the server.

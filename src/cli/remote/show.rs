@@ -118,7 +118,7 @@ pub fn pairs(pairs: impl IntoIterator<Item = (String, String)>) -> Result<()> {
 /// Columns that are empty throughout are left out.
 pub fn table(columns: &[&str], rows: Vec<Vec<String>>) -> Result<()> {
     if rows.is_empty() {
-        eprintln!("There are none.");
+        note!("There are none.");
         return Ok(());
     }
     let filled: Vec<usize> =

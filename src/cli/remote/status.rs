@@ -1,7 +1,8 @@
 //! `correlay status`, and the switches that pause the server.
 
 use super::{
-    client::{Route, Server},
+    client::Server,
+    route::Route,
     show::{self, Item},
 };
 use indexmap::IndexMap;

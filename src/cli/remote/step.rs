@@ -11,23 +11,23 @@ use std::{collections::BTreeMap, fs::File, io::Read};
 #[derive(clap::Args, Serialize)]
 #[group(id = "fields")]
 pub struct Fields {
-    /// The body: JSON, or @FILE, or @- for standard input.
+    /// The body: JSON, or @FILE, or @- for standard input [default: {}].
     #[arg(long, value_name = "JSON", value_parser = json)]
     payload: Option<Json>,
-    /// A second message with this name and id is a duplicate.
+    /// A second message with this name and id is a duplicate [default: none, so none is].
     #[arg(long)]
     id: Option<String>,
-    /// The correlation key of a Camunda subscription.
+    /// The correlation key of a Camunda subscription [default: what the subscription's expression gives for the payload].
     #[arg(long)]
     key: Option<String>,
-    /// How long it may be buffered, such as PT1H.
+    /// How long it may be buffered, such as PT1H [default: the event's TTL, else the server's].
     #[arg(long, value_name = "DURATION")]
     ttl: Option<String>,
     /// A header; may be given several times.
     #[arg(long = "header", value_name = "NAME=VALUE", value_parser = pair)]
     #[serde(serialize_with = "as_object")]
     headers: Vec<(String, String)>,
-    /// Where the reply goes.
+    /// Makes it a request, whose reply goes to this queue, or to `sent --reply-to` without a broker.
     #[arg(long, value_name = "ADDRESS")]
     reply_to: Option<String>,
     /// What the reply will bear.

@@ -1,10 +1,13 @@
+//! `correlay why`.
+
 use super::{
-    client::{Route, Server},
+    client::Server,
+    route::Route,
     show::{self, Item},
     step::{Fields, Step},
 };
-use crate::{http::NEXT_HEADER, manager::Error};
-use miette::{Result, bail};
+use crate::manager::seek_to_the_end;
+use miette::Result;
 
 /// Says why a message did what it did, what stands between a tag and its messages, or what a message would do.
 #[derive(clap::Args)]
@@ -33,26 +36,15 @@ impl Args {
                 vec![server.post(&Route::new(&["why", "dry-run"]), &Step { message, fields })?.parse()?]
             }
             (_, Some(tag)) => vec![server.get(&Route::new(&["why", "tag"]).with("tag", tag))?.parse()?],
-            _ => accounts_of(server, self.message.as_deref().unwrap_or_default())?,
+            _ => {
+                let id = self.message.as_deref().unwrap_or_default();
+                let route = Route::new(&["why", "message"]).with("id", id);
+                seek_to_the_end(id, |after| server.get(&route.clone().with("after", after))?.page())?
+            }
         };
         match server.json {
             true => show::json_lines(&accounts),
             false => show::lines(accounts.iter().flat_map(|account| account.get::<Vec<String>>("lines"))),
-        }
-    }
-}
-
-/// Each further page searches an older stretch of the journal.
-fn accounts_of(server: &Server, id: &str) -> Result<Vec<Item>> {
-    let (mut accounts, mut after) = (Vec::new(), None);
-    loop {
-        let page = server.get(&Route::new(&["why", "message"]).with("id", id).with("after", &after))?;
-        accounts.splice(..0, page.parse::<Vec<Item>>()?);
-        after = page.header(NEXT_HEADER).map(String::from);
-        match after {
-            Some(_) => {}
-            None if accounts.is_empty() => bail!("{}", Error::unknown_message(id)),
-            None => return Ok(accounts),
         }
     }
 }

@@ -22,6 +22,7 @@ pub struct Options {
     #[arg(long, env = "CORRELAY_TOKEN", value_name = "SECRET", hide_env_values = true)]
     token: Option<String>,
     /// The most messages a second that are taken over HTTP, and apart from those the most other requests.
+    /// Further ones get 429.
     #[arg(long, env = "CORRELAY_RATE_LIMIT", value_name = "N", default_value_t = http::DEFAULT_RATE)]
     rate_limit: NonZeroU32,
 }

@@ -24,7 +24,8 @@ impl Options {
     pub fn start(&self) {
         // lapin repeats what we say of a lost connection, and at its finer levels prints frames with the password.
         let filter = EnvFilter::new(format!("{},lapin=off,amq_protocol=off", self.log));
-        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr);
+        // Its own errors would go to `eprintln!`, so a full disk or a closed pipe would panic whichever thread logs.
+        let log = tracing_subscriber::fmt().with_env_filter(filter).with_writer(io::stderr).log_internal_errors(false);
         match self.log_format {
             Format::Text => log.with_target(false).with_ansi(io::stderr().is_terminal()).init(),
             Format::Json => log.json().flatten_event(true).init(),

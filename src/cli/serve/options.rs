@@ -18,6 +18,7 @@ pub struct Args {
     #[arg(required = true, value_name = "MODEL")]
     pub models: Vec<PathBuf>,
     /// RabbitMQ, as amqp://USER:PASSWORD@HOST:5672/VHOST or amqps://…; several nodes with commas between them.
+    /// Without it, messages and jobs go by HTTP alone.
     #[arg(long, env = "CORRELAY_AMQP", value_name = "URL", hide_env_values = true)]
     pub amqp: Option<String>,
     /// Begins the names of exchanges, queues and Redis keys.
@@ -32,7 +33,7 @@ pub struct Args {
     /// How long to wait at start for a RabbitMQ or Redis that cannot be reached. Later outages may be of any length.
     #[arg(long, env = "CORRELAY_START_TIMEOUT", value_name = "DURATION", default_value = "PT15S", value_parser = parse_duration)]
     pub start_timeout: Millis,
-    /// The most messages in one commit.
+    /// The most messages in one commit, up to 10,000. None waits for a batch to fill; smaller ones cost more syncs.
     #[arg(long, env = "CORRELAY_BATCH", value_name = "N", default_value_t = Config::default().batch, value_parser = between(1, 10_000))]
     pub batch: usize,
     #[command(flatten)]
@@ -85,25 +86,25 @@ pub struct Behaviour {
     /// How often a failed job is tried again before it goes on hold.
     #[arg(long, env = "CORRELAY_RETRIES", value_name = "N", default_value_t = defaults().retries)]
     retries: u32,
-    /// The milestones that are published to the exchange NAMESPACE.events.
+    /// The milestones that are published to the exchange NAMESPACE.events [default: none].
     #[arg(long, env = "CORRELAY_MILESTONES", value_name = "KIND,…", value_delimiter = ',', value_parser = milestone_kinds())]
     milestones: Vec<String>,
-    /// The most messages in the buffer.
+    /// The most messages in the buffer. Further ones are dead, as buffer-full.
     #[arg(long, env = "CORRELAY_BUFFER_LIMIT", value_name = "N", default_value_t = defaults().buffer_limit)]
     buffer_limit: u64,
-    /// The most bytes of bodies in the buffer.
+    /// The most bytes of bodies in the buffer. Further messages are dead, as buffer-full.
     #[arg(long, env = "CORRELAY_BUFFER_BYTES", value_name = "N", default_value_t = defaults().buffer_bytes)]
     buffer_bytes: u64,
-    /// The most entries in the journal.
+    /// The most entries in the journal. The oldest go, and with them what `why` knows of their messages.
     #[arg(long, env = "CORRELAY_JOURNAL_LIMIT", value_name = "N", default_value_t = defaults().journal_limit)]
     journal_limit: u64,
     /// The most dead messages that stay listed; the dead queue keeps all.
     #[arg(long, env = "CORRELAY_DEAD_LIMIT", value_name = "N", default_value_t = defaults().dead_limit)]
     dead_limit: u64,
-    /// The most sent messages that are kept when there is no RabbitMQ.
+    /// The most sent messages that are kept when there is no RabbitMQ. The oldest go, and readers are told.
     #[arg(long, env = "CORRELAY_SENT_LIMIT", value_name = "N", default_value_t = defaults().sent_limit)]
     sent_limit: u64,
-    /// The most finished instances that are kept.
+    /// The most finished instances that are kept. The oldest go, even within --finished-retention.
     #[arg(long, env = "CORRELAY_FINISHED_LIMIT", value_name = "N", default_value_t = defaults().finished_limit)]
     finished_limit: u64,
     /// How long a finished instance is kept.

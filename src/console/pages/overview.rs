@@ -3,11 +3,11 @@
 use super::processes;
 use crate::{
     console::{
-        lock,
         orders::{self, Order},
         parts::{card, count, counted, heading, prose, span, table, when},
         visit::{View, Visit},
     },
+    lock,
     manager::{Overview, PartitionStatus, Result},
     sources,
 };

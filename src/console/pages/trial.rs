@@ -5,7 +5,7 @@ use crate::{
     console::{
         links,
         orders::Order,
-        parts::{card, empty, heading, indented, outcome_badge, prose},
+        parts::{card, cut, empty, heading, indented, outcome_badge, prose},
         visit::{Asked, View, Visit},
     },
     feel::{Env, Json, Value},
@@ -160,9 +160,8 @@ pub fn expression(visit: &Visit) -> Result<View> {
 }
 
 fn value(Evaluation { value, why_null, needs_backticks }: &Evaluation) -> Markup {
-    let text = value.to_string();
     let content = html! {
-        pre.json { (text[..text.floor_char_boundary(MOST_VALUE_BYTES)]) @if text.len() > MOST_VALUE_BYTES { "…" } }
+        pre.json { (cut(&value.to_string(), MOST_VALUE_BYTES)) }
         @if let Some(why) = why_null { p.note { (prose(why)) } }
         @if *needs_backticks { p.note { "In a model, write a name with a sign or a keyword in backticks." } }
     };

@@ -136,7 +136,13 @@ fn awaited(visit: &Visit, instance: &InstanceDetail, aside: bool) -> Markup {
 fn ending(visit: &Visit, instance: &InstanceDetail) -> Result<Markup> {
     let record = &instance.record;
     let history = record.id.parse().map_or(Ok(Vec::new()), |id| visit.manager.history(id))?;
-    let last = history.iter().rev().find_map(|line| line.element.as_deref());
+    // A handler's run may outlast the flow, but the flow's end is what tells how the instance went.
+    let process = visit.catalog.versions.get(&record.process, record.version).map(|version| &version.process);
+    let is_in_the_flow = |id: &&str| {
+        let element = process.and_then(|process| Some(process.element(process.find(id)?)));
+        element.is_some_and(|it| it.parent.is_none() && !matches!(it.kind, Kind::SubProcess { is_handler: true, .. }))
+    };
+    let last = history.iter().rev().filter_map(|line| line.element.as_deref()).find(is_in_the_flow);
     let (tone, word) = if record.state == State::Completed { ("good", "Completed") } else { ("plain", "Terminated") };
     let title = html! {
         (word)

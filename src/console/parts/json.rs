@@ -8,6 +8,7 @@ use std::sync::LazyLock;
 
 const MOST_SHOWN_BYTES: usize = 64 << 10;
 
+#[expect(clippy::expect_used, reason = "the pattern is a constant")]
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#""(?:[^"\\]|\\.)*"(?:\s*:)?|\{\s*\}|\[\s*\]|[{}\[\],]|[^\s{}\[\],"]+"#).expect("the pattern is valid")
 });

@@ -20,6 +20,8 @@ use maud::{Markup, Render, html};
 /// A diagram that is wider than this scrolls, since it could not be read if it were shrunk to fit.
 const WIDEST_FITTED: f64 = 1500.0;
 const MOST_TAGS: usize = 8;
+/// Of a tag, a name or an id. A tag can be as long as a payload, and a list shows hundreds.
+const MOST_LABEL_BYTES: usize = 500;
 
 pub fn heading(title: impl Render, about: impl Render, actions: Markup) -> Markup {
     html! { header.heading { div { h1 { (title) } p { (about) } } .actions { (actions) } } }
@@ -130,9 +132,16 @@ pub fn when(visit: &Visit, moment: Moment) -> Markup {
     }
 }
 
+/// No more than `most` bytes of a text.
+pub fn cut(text: &str, most: usize) -> Markup {
+    html! { (text[..text.floor_char_boundary(most)]) @if text.len() > most { "…" } }
+}
+
 pub fn tags<T: AsRef<str>>(tags: &[T]) -> Markup {
     html! {
-        @for tag in tags.iter().take(MOST_TAGS) { a.tag href=(links::search(tag.as_ref())) { (tag.as_ref()) } " " }
+        @for tag in tags.iter().take(MOST_TAGS).map(T::as_ref) {
+            a.tag href=[(tag.len() <= MOST_LABEL_BYTES).then(|| links::search(tag))] { (cut(tag, MOST_LABEL_BYTES)) } " "
+        }
         @if tags.len() > MOST_TAGS { span.dim { "and " (count((tags.len() - MOST_TAGS) as u64)) " more" } }
     }
 }
@@ -148,8 +157,10 @@ pub fn process_link(visit: &Visit, process: &str) -> Markup {
 /// A message's name, with its id or else its internal one.
 pub fn message_link(number: u64, name: &str, id: Option<&str>) -> Markup {
     html! {
-        a href=(links::message(number)) { @if name.is_empty() { "(no name)" } @else { (name) } } " "
-        span.dim { @if let Some(id) = id { bdi { (id) } } @else { "#" (number) } }
+        a href=(links::message(number)) {
+            @if name.is_empty() { "(no name)" } @else { (cut(name, MOST_LABEL_BYTES)) }
+        } " "
+        span.dim { @if let Some(id) = id { bdi { (cut(id, MOST_LABEL_BYTES)) } } @else { "#" (number) } }
     }
 }
 

@@ -4,10 +4,7 @@ use crate::Millis;
 
 /// With commas between thousands.
 pub fn count(number: u64) -> String {
-    match number {
-        ..1000 => number.to_string(),
-        _ => format!("{},{:03}", count(number / 1000), number % 1000),
-    }
+    indicatif::HumanCount(number).to_string()
 }
 
 pub fn counted(number: u64, noun: &str) -> String {

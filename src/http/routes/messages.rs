@@ -130,6 +130,7 @@ pub async fn request(
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct JournalQuery {
+    /// Only the entries with this outcome.
     outcome: Option<Outcome>,
     /// The message's name.
     name: Option<String>,
@@ -197,6 +198,7 @@ pub async fn why_message(State(manager): State<Manager>, uri: Uri, Asked(query):
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct TagQuery {
+    /// A tag, exactly as the model gives it.
     tag: String,
 }
 

@@ -25,6 +25,7 @@ const DEFAULT_LOCK_SECONDS: u32 = 300;
 #[derive(Deserialize, IntoParams)]
 #[into_params(parameter_in = Query)]
 pub struct TypeQuery {
+    /// Only the jobs of this type.
     r#type: Option<String>,
 }
 

@@ -43,6 +43,7 @@ pub fn censor(problem: Problem) -> Problem {
 
 /// Keeps the length in bytes, so that spans stay right.
 fn mask(text: &str) -> String {
+    #[expect(clippy::expect_used, reason = "the pattern is a constant")]
     static PASSWORD: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(://[^:/\s]*:)([^\r\n]*)(@)|(?i)(password\s*[=:])([^\r\n]*)()").expect("a valid pattern")
     });

@@ -29,6 +29,7 @@ impl Connector {
     /// Reads a URL or a `key=value` string. The error holds no password.
     pub fn parse(database: &Secret) -> Result<Self, String> {
         // The driver knows neither `sslrootcert` nor the modes that verify, so those are taken out for it.
+        #[expect(clippy::expect_used, reason = "the pattern is a constant")]
         static VERIFICATION: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"\b(?:sslmode=verify-(?:ca|full)|sslrootcert=([^&\s]+))&?").expect("a valid pattern")
         });

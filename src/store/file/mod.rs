@@ -9,12 +9,13 @@ use super::{
     Counters, Entry, Fault, Found, Glance, Index, JournalEntry, Owner, Reader, Reads, Store, Writes, check_format,
     fence::{Admission, Fence, Stamp},
 };
-use crate::{Millis, feel::Text};
+use crate::{Millis, feel::Text, lock};
 use redb::{Database, Error, WriteTransaction};
 use snapshot::Snapshot;
 use std::{
     collections::HashMap,
     fmt, fs, io,
+    panic::{AssertUnwindSafe, catch_unwind},
     path::{Path, PathBuf},
     sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, RwLockWriteGuard, Weak},
     time::{Duration, Instant},
@@ -43,6 +44,13 @@ impl Folder {
         }
         let path = self.path.join(format!("partition-{partition}.redb"));
         let file = File { path, open: RwLock::default(), fence: Mutex::default(), opened: Instant::now() };
+        // redb would take it for a new one.
+        if fs::metadata(&file.path).is_ok_and(|found| found.len() == 0) {
+            let path = file.path.display();
+            return Err(Fault::Unusable(format!(
+                "{path} is empty, so any state that it held is gone. Restore it from a backup, or delete it to start anew"
+            )));
+        }
         create_privately(&self.path).map_err(|error| fault(&file.path, error.into()))?;
         file.read(|_| Ok(()))?;
         let file = Arc::new(file);
@@ -87,15 +95,15 @@ impl File {
     fn with<T>(&self, work: impl FnOnce(&Open) -> Result<T, Error>) -> Result<T, Fault> {
         let result = loop {
             if let Some(open) = &*self.open.read().unwrap_or_else(PoisonError::into_inner) {
-                break work(open);
+                break contained(|| work(open));
             }
             let mut slot = self.exclusive();
             if slot.is_none() {
-                *slot = Some(self.load()?);
+                *slot = Some(contained(|| Ok(self.load())).map_err(|error| fault(&self.path, error))??);
             }
         };
         result.map_err(|error| {
-            *self.exclusive() = None;
+            close(&mut self.exclusive());
             fault(&self.path, error)
         })
     }
@@ -117,7 +125,7 @@ impl File {
                 false => snapshot.advance(database, logged),
             }
         };
-        slot.take_if(|open| advance(open).is_err());
+        close(&mut slot.take_if(|open| contained(|| advance(open)).is_err()));
         Ok(())
     }
 
@@ -136,13 +144,19 @@ impl File {
     }
 }
 
+impl Drop for File {
+    fn drop(&mut self) {
+        close(&mut self.exclusive());
+    }
+}
+
 pub(super) struct Partition(Arc<File>);
 
 impl Partition {
     pub fn erase(&self) -> Result<(), Fault> {
         let mut fence = lock(&self.0.fence);
         *fence = Fence::default();
-        *self.0.exclusive() = None;
+        close(&mut self.0.exclusive());
         fs::remove_file(&self.0.path).map_err(|error| fault(&self.0.path, error.into()))
     }
 }
@@ -192,6 +206,17 @@ impl Store for Partition {
     fn beside(&self) -> Option<Box<dyn Reader>> {
         Some(Box::new(Self(self.0.clone())))
     }
+}
+
+/// redb checks its pages only in a repair, and otherwise panics at one that is damaged. Left alone, that would end the
+/// worker with no way out, or be blamed on the message that was being applied.
+fn contained<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(Error::Corrupted("a page cannot be read".into())))
+}
+
+/// Closing reads pages too. Every commit is on disk by then, so nothing is lost if it fails.
+fn close(slot: &mut Option<Open>) {
+    let _ = catch_unwind(AssertUnwindSafe(|| drop(slot.take())));
 }
 
 /// Returns once the change is on disk.
@@ -244,8 +269,4 @@ fn fault(path: &Path, error: Error) -> Fault {
         Error::PreviousIo => Fault::Unreachable(format!("{path}: {error}")),
         _ => damaged(&error),
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -1,15 +1,12 @@
 //! Reads the URL of a Redis deployment. No error repeats it, since it may hold a password.
 
-use crate::store::Fault;
+use crate::{lock, store::Fault};
 use percent_encoding::percent_decode_str;
 use redis::{
     ClientTlsConfig, ConnectionAddr, ConnectionInfo, IntoConnectionInfo, ProtocolVersion, RedisConnectionInfo,
     TlsCertificates,
 };
-use std::{
-    fmt,
-    sync::{Mutex, PoisonError},
-};
+use std::{fmt, sync::Mutex};
 
 const SENTINEL_PORT: u16 = 26379;
 
@@ -82,7 +79,7 @@ impl Address {
     /// The servers to ask for the master, in order.
     pub fn candidates(&self) -> Vec<ConnectionInfo> {
         let mut candidates = self.seeds.clone();
-        for node in self.learnt.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        for node in lock(&self.learnt).iter() {
             if candidates.iter().all(|known| known.addr() != node.addr()) {
                 candidates.push(node.clone());
             }
@@ -91,7 +88,7 @@ impl Address {
     }
 
     pub fn learn(&self, nodes: Vec<ConnectionInfo>) {
-        *self.learnt.lock().unwrap_or_else(PoisonError::into_inner) = nodes;
+        *lock(&self.learnt) = nodes;
     }
 
     /// A server with data that another has pointed to.
