@@ -58,7 +58,7 @@ fn result(rounds: &[(Vec<Input>, i64)], batch: usize, settings: Settings, reopen
 
 #[test]
 fn batches_slices_and_restarts_never_show() {
-    for seed in 0..25 {
+    for seed in 0..crate::depth::by_depth(4, 25) {
         let mut random = fastrand::Rng::with_seed(seed);
         let rounds = random_rounds(&mut random);
         let (_, alone) = result(&rounds, 1, Settings::default(), false);
@@ -100,7 +100,7 @@ fn a_batch_over_many_instances_stores_what_single_commits_do() {
 
 #[test]
 fn the_store_returns_to_its_size_when_everything_has_lapsed() {
-    for seed in 0..10 {
+    for seed in 0..crate::depth::by_depth(3, 10) {
         let settings = Settings { dead_limit: 0, slice: 3, ..Settings::default() };
         let (mut driver, _) = result(&random_rounds(&mut fastrand::Rng::with_seed(seed)), 16, settings, false);
         let everyone = driver.look(|turn| turn.state.totals.instances);

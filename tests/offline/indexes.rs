@@ -59,8 +59,9 @@ fn an_index_gives_the_results_of_a_scan() {
         "date and time(a) = date and time(payload.a)",
         "[a, b] = [payload.a, payload.b]",
     ];
-    let mut deliveries = 0;
-    for seed in 0..72 {
+    // 24 seeds try each filter with each set of attributes once.
+    let (seeds, mut deliveries) = (crate::depth::by_depth(24, 72), 0);
+    for seed in 0..seeds {
         let mut random = fastrand::Rng::with_seed(seed);
         let attributes =
             ["", "c:deliver='one'", "c:tagFilter='t'", "c:tagFilter='[t, b]' c:deliver='one'"][seed as usize / 6 % 4];
@@ -88,5 +89,5 @@ fn an_index_gives_the_results_of_a_scan() {
         });
         assert_eq!(indexed, scanned, "seed {seed}: {attributes} {filter}");
     }
-    assert!(deliveries > 2000, "only {deliveries} messages were delivered");
+    assert!(deliveries > 28 * seeds as i64, "only {deliveries} messages were delivered");
 }

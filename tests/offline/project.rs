@@ -49,23 +49,16 @@ fn every_link_leads_somewhere() {
     }
 }
 
-/// Those in tables and in running text are mostly not whole commands. `tests/servers/manual` runs those in blocks.
 #[test]
-fn every_command_in_the_docs_has_the_options_that_they_show() {
-    let command = Regex::new(r"(?m)(?:^|`|&& )correlay ((?:[a-z]+ ?){1,2})([^`#\n]*)").unwrap();
-    let (option, mut checked) = (Regex::new(r" (--[a-z-]+)").unwrap(), 0);
-    for (page, text) in pages() {
-        for found in command.captures_iter(&text) {
-            let words: Vec<&str> = found[1].split_whitespace().collect();
-            let help = correlay(Path::new(ROOT), &[&words[..], &["--help"]].concat());
-            assert!(help.status.success(), "{}: {}", page.display(), &found[0]);
-            for shown in option.captures_iter(&format!(" {}", &found[2])) {
-                assert!(String::from_utf8_lossy(&help.stdout).contains(&shown[1]), "{}: {}", page.display(), &found[0]);
-                checked += 1;
-            }
-        }
+fn every_command_and_option_says_what_it_does() {
+    let (mut commands, mut silent) = (vec![correlay::cli::command()], Vec::new());
+    while let Some(command) = commands.pop() {
+        let options = command.get_arguments().filter(|option| option.get_help().is_none());
+        silent.extend(options.map(|option| format!("{command} {}", option.get_id())));
+        silent.extend(command.get_about().is_none().then(|| command.to_string()));
+        commands.extend(command.get_subcommands().cloned());
     }
-    assert!(checked > 20);
+    assert_eq!(silent, [""; 0]);
 }
 
 #[test]

@@ -171,3 +171,16 @@ fn a_field_that_filter_3_takes_for_a_variable_is_named() {
     driver.send([json!({"message": "Placed", "payload": {"id": 7, "total": 100}}), payment("p", "settled", 100)]);
     assert_says(&why(&mut driver, "p"), &["for the field, write `payload.amount`"]);
 }
+
+#[test]
+fn a_finished_instance_is_found_by_its_first_sixteen_tags() {
+    let body = r#"<process id="p" c:tags="for n in 1..17 return n"><startEvent id="s"/></process>"#;
+    let mut driver = crate::support::Driver::new(&crate::support::model(body), Default::default());
+    driver.send([serde_json::json!({"message": "start.p"})]);
+    let mut is_found = |tag: u32| {
+        driver.look(|turn| {
+            !correlay::inspect::why_tag(&mut turn.state, &turn.catalog, &tag.to_string()).finished.is_empty()
+        })
+    };
+    assert_eq!((1..=17).filter(|tag| is_found(*tag)).count(), 16);
+}

@@ -22,9 +22,13 @@ fn measured(arguments: &str) -> String {
 
 #[test]
 fn every_workload_has_the_outcomes_that_it_expects() {
-    let output = measured("all --count 30 --waiting 70 --json");
+    // An unoptimised build takes most of a minute to load the models of the two that are left out.
+    let mut names: Vec<&str> = correlay::bench::WORKLOADS.iter().map(|workload| workload.name).collect();
+    names.retain(|name| crate::depth::by_depth(!["processes", "constants"].contains(name), true));
+    let output =
+        measured(&format!("{} --count 30 --waiting 70 --json", crate::depth::by_depth(&*names.join(" "), "all")));
     let results: Vec<Value> = output.lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    assert_eq!(results.len(), correlay::bench::WORKLOADS.len());
+    assert_eq!(results.len(), names.len());
     let count = |name: &str| &results.iter().find(|result| result["workload"] == name).unwrap()["count"];
     assert_eq!([count("tags"), count("early"), count("broadcast")], [30, 60, 70]);
     assert_eq!(results[0]["ratio"], 1.0);

@@ -1,5 +1,8 @@
 //! Tests against real servers, a module for each topic. `tests/run` installs the servers.
 
+#[path = "../common/depth.rs"]
+mod depth;
+
 pub mod support;
 
 mod api;

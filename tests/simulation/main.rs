@@ -2,6 +2,9 @@
 //!
 //! `CORRELAY_SEEDS` is a range such as `0..100000`, or one seed, which is then replayed with a trace.
 
+#[path = "../common/depth.rs"]
+mod depth;
+
 mod broker;
 mod clients;
 mod faults;
@@ -35,7 +38,7 @@ fn seeds(default: &str) -> std::ops::Range<u64> {
 
 #[test]
 fn whatever_fails_the_result_is_that_of_a_run_with_no_fault() {
-    let seeds = seeds("0..300");
+    let seeds = seeds(depth::by_depth("0..60", "0..300"));
     let count = seeds.end - seeds.start;
     let play = |seed| run(seed, None, count == 1).unwrap_or_else(|error| panic!("CORRELAY_SEEDS={seed}: {error}"));
     let (seen, cores) = (Mutex::new(Seen::new()), thread::available_parallelism().map_or(1, usize::from));

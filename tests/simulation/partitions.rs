@@ -174,7 +174,7 @@ fn run(seed: u64, planted: Option<Planted>) -> Result<Vec<Seen>, String> {
 
 #[test]
 fn each_forward_takes_effect_once_in_order_and_before_a_deadline_under_any_fault() {
-    let seeds = crate::seeds("0..60");
+    let seeds = crate::seeds(crate::depth::by_depth("0..15", "0..60"));
     let is_many = seeds.end - seeds.start >= 60;
     let runs = seeds.flat_map(|seed| run(seed, None).unwrap_or_else(|error| panic!("CORRELAY_SEEDS={seed}: {error}")));
     let seen: std::collections::BTreeSet<String> = runs.flat_map(Seen::into_keys).collect();

@@ -86,8 +86,8 @@ pub fn outcome(cluster: &mut Cluster) -> Vec<String> {
 
 #[test]
 fn one_partition_and_four_leave_the_same_instances() {
-    let (mut forwarded, mut finished) = (0, 0);
-    for seed in 0..12 {
+    let (seeds, mut forwarded, mut finished) = (crate::depth::by_depth(3, 12), 0, 0);
+    for seed in 0..seeds {
         let [mut one, mut four] = [1, 4].map(|count| {
             let (mut cluster, mut random) = (Cluster::new(WORLD, count), fastrand::Rng::with_seed(seed));
             (0..200).for_each(|_| random_step(&mut cluster, &mut random));
@@ -99,5 +99,6 @@ fn one_partition_and_four_leave_the_same_instances() {
         forwarded += four.stat("forwarded");
         finished += expected.iter().filter(|record| record.contains(r#""rung":1"#)).count();
     }
-    assert!(forwarded > 500 && finished > 10, "{forwarded} forwarded, {finished} orders went all the way");
+    let is_telling = forwarded > 42 * seeds as i64 && finished >= seeds as usize - 1;
+    assert!(is_telling, "{forwarded} forwarded, {finished} orders went all the way");
 }

@@ -64,7 +64,7 @@ fn change_count(cluster: &mut Cluster, body: &str, count: usize, random: &mut fa
 
 #[test]
 fn changing_the_count_between_steps_leaves_the_same_instances_however_often_it_is_cut_short() {
-    for seed in 0..3 {
+    for seed in 0..crate::depth::by_depth(1, 3) {
         let [mut steady, mut changing] = [1, 1].map(|count| Cluster::new(WORLD, count));
         let [mut same, mut steps, mut cuts] = [seed; 3].map(fastrand::Rng::with_seed);
         for count in [4, 3, 6, 1, 2] {

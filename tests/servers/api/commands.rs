@@ -49,6 +49,8 @@ fn instances_are_shown_and_changed(desk: Desk) {
     desk.says(r#"replay 1 --variables '{"urgent": false}'"#, "1 instance replayed");
     desk.says(r#"set --on-hold triage --variables '{"urgent": false}'"#, "2 instances changed");
     desk.says("replay --all", "2 instances replayed");
+    desk.says("replay --tag 'Ticket 1'", "0 instances replayed");
+    desk.refuses("replay --tag 'Ticket 9'", r#"no running instance carries "Ticket 9""#);
     desk.says("instances --waiting await_close --limit 2", "There are more");
     assert_eq!(desk.says("instances --all --json", "").lines().flat_map(serde_json::from_str::<Value>).count(), 3);
 

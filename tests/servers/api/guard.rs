@@ -2,8 +2,6 @@ use super::{Desk, MODELS, assert_contains, close};
 use crate::support::{Worker, eventually};
 use base64::{Engine, prelude::BASE64_STANDARD};
 use std::{
-    io::{BufRead, BufReader, Write},
-    net::TcpStream,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     thread,
 };
@@ -83,38 +81,15 @@ fn a_page_from_another_site_cannot_drive_it() {
 }
 
 #[test]
-fn bodies_past_their_limits_are_refused_and_not_held() {
-    let desk = Desk::in_a_file(&[]);
-    let begin = |length: usize| {
-        let mut stream = TcpStream::connect(desk.worker.url("").trim_start_matches("http://")).unwrap();
-        write!(stream, "POST /messages HTTP/1.1\r\nhost: localhost\r\ncontent-length: {length}\r\n\r\n").unwrap();
-        stream
-    };
-    let status = |stream: TcpStream| BufReader::new(stream).lines().next().unwrap().unwrap();
-    assert_contains(&status(begin((64 << 20) + 1)), "413");
-
-    // Five of these cannot all be held, so one is refused, perhaps while it is still being written.
-    let nearly_all = vec![b' '; (64 << 20) - 1];
-    let stalled: Vec<_> = (0..5).map(|_| begin(64 << 20)).collect();
-    for mut stream in &stalled {
-        let _ = stream.write_all(&nearly_all);
-        stream.set_nonblocking(true).unwrap();
-    }
-    eventually("one is refused", || {
-        stalled.iter().any(|stream| {
-            let mut head = [0; 12];
-            stream.peek(&mut head).is_ok() && head.ends_with(b"429")
-        })
-    });
-    drop(stalled);
-    eventually("it has room again", || desk.post("/messages", close(1)).status == 200);
-}
-
-#[test]
-fn the_document_defines_all_that_it_refers_to() {
+fn the_document_explains_each_query_and_defines_all_that_it_refers_to() {
     let answer = Desk::in_a_file(&[]).ask("/openapi.json");
     let document = answer.json(200);
     assert!(document["paths"]["/messages"]["post"]["responses"]["429"].is_object());
+    let operations =
+        document["paths"].as_object().unwrap().values().flat_map(|path| path.as_object().unwrap().values());
+    for parameter in operations.filter_map(|operation| operation["parameters"].as_array()).flatten() {
+        assert!(parameter["in"] != "query" || parameter["description"].is_string(), "{parameter}");
+    }
     for reference in answer.text.split("\"$ref\": \"#").skip(1).map(|rest| rest.split('"').next().unwrap()) {
         assert!(document.pointer(reference).is_some(), "{reference}");
     }

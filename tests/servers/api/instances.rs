@@ -104,3 +104,20 @@ fn a_deployment_makes_a_version_and_a_migration_moves_to_it(desk: Desk) {
     desk.post("/bulk/migrate?process=ticket", mapping).json(200);
     assert_eq!(column(&desk.get("/instances?version=2"), "/state"), json!(["completed", "active"]));
 }
+
+#[test]
+fn the_console_names_where_the_flow_ended_and_not_a_handler_that_outlasted_it() {
+    let (desk, waiting) = (
+        Desk::in_a_file(&[]),
+        r#"<serviceTask id="look_up"/><sequenceFlow id="found" sourceRef="look_up" targetRef="answered"/>"#,
+    );
+    let model = super::TICKET.replace(
+        r#"sourceRef="asked" targetRef="answered"/>"#,
+        &format!(r#"sourceRef="asked" targetRef="look_up"/>{waiting}"#),
+    );
+    desk.send("POST", "/deployments?file=ticket.bpmn", &[], model).json(200);
+    let id = desk.open(json!({"n": 1, "urgent": false}));
+    desk.publish(json!([{"message": "Ask", "payload": {"n": 1}}, super::close(1)]));
+    desk.says("jobs complete look_up", "is answered");
+    super::assert_contains(&desk.ask(&format!("/ui/instances/{id}")).text, "Completed at “closed”");
+}

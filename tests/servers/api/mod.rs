@@ -22,6 +22,7 @@ mod commands;
 mod doubted;
 mod guard;
 mod instances;
+mod limits;
 mod messages;
 mod queues;
 mod scheduler;

@@ -94,3 +94,24 @@ fn a_message_that_ends_the_channel_or_the_connection_is_dead_and_the_others_go()
     assert!(header(&dead, "correlay-detail").unwrap().contains("100000"));
     assert!(dead.properties.headers().as_ref().unwrap().contains_key("correlay-body-left-out"));
 }
+
+#[test]
+fn what_amqp_cannot_carry_is_refused_with_the_limit() {
+    let served = serve(MODEL, &[]);
+    let system = &served.system;
+    system.publish("News", format!(r#"{{"n":"{}"}}"#, "x".repeat((8 << 20) - 8)), Default::default());
+    let dead = system.amqp.take(&system.name("dead"));
+    assert_eq!(header(&dead, "correlay-reason").as_deref(), Some("unroutable"));
+    assert!(header(&dead, "correlay-detail").unwrap().contains("RabbitMQ takes 16777216"));
+
+    let mut publish = crate::support::correlay();
+    publish.args([
+        "publish",
+        &"x".repeat(256),
+        "--amqp",
+        &crate::support::amqp_url(),
+        "--namespace",
+        &system.namespace,
+    ]);
+    assert!(String::from_utf8_lossy(&publish.output().unwrap().stderr).contains("at most 255 bytes"));
+}

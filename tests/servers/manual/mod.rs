@@ -1,12 +1,16 @@
 //! The commands in the docs are run, page by page, and do what the pages say.
 //!
-//! `page.rs` says how a page is read, and `terminal.rs` where its commands run.
+//! `page.rs` says how a page is read, and `terminal.rs` where its commands run. `inline.rs` has those outside blocks.
 
+mod inline;
 mod page;
 mod terminal;
 
 use page::Step;
-use std::{fs, path::Path};
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
 use terminal::Terminal;
 
 const ROOT: &str = env!("CARGO_MANIFEST_DIR");
@@ -46,11 +50,15 @@ fn the_readme_works() {
     assert!(follow(&Path::new(ROOT).join("README.md")) >= 5);
 }
 
-#[test]
-fn the_other_pages_work() {
+/// All but the README at the top.
+fn other_pages() -> impl Iterator<Item = PathBuf> {
     let within = |folder| fs::read_dir(Path::new(ROOT).join(folder)).unwrap().map(|entry| entry.unwrap().path());
     let pages = within("docs").chain(within("docker")).chain(within("examples").map(|folder| folder.join("README.md")));
-    let pages = pages.filter(|page| page.is_file() && page.extension().is_some_and(|extension| extension == "md"));
-    let commands: usize = pages.filter(|page| !page.ends_with(EXEMPT_PAGE)).map(|page| follow(&page)).sum();
+    pages.filter(|page| page.is_file() && page.extension().is_some_and(|extension| extension == "md"))
+}
+
+#[test]
+fn the_other_pages_work() {
+    let commands: usize = other_pages().filter(|page| !page.ends_with(EXEMPT_PAGE)).map(|page| follow(&page)).sum();
     assert!(commands >= 60, "only {commands} commands were found");
 }

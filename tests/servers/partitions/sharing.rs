@@ -46,6 +46,12 @@ fn any_worker_takes_messages_commands_and_deployments_for_every_partition() {
         assert_eq!(get(&workers[0], &format!("/why/message?id=a{number}")).unwrap()[0]["outcome"], "started");
     }
 
+    let standby = workers.iter().find(|worker| get(worker, "/monitor").unwrap()["partitions"][0]["role"] != "owner");
+    let large = format!(r#"{{"message": "Typo", "payload": "{}"}}"#, "x".repeat(6 << 20));
+    let request = ureq::post(standby.unwrap().url("/messages")).config().http_status_as_error(false).build();
+    let refusal = request.send(large.repeat(3)).unwrap().body_mut().read_to_string().unwrap();
+    assert!(refusal.contains("the limit is 16777216"), "{refusal}");
+
     // Pausing leaves the inboxes alone, so the order to resume cannot go by them.
     post(&workers[1], "/intake/pause", json!({}));
     eventually("the inbox is left alone", || !system.amqp.is_consumed(&system.name("inbox.1")));

@@ -17,8 +17,8 @@ fn await_file(site: &Site, path: &str) -> String {
 }
 
 fn sigkill_in_mid_file_neither_loses_nor_repeats(store: Store) {
-    // Enough for the kill to fall within the file: eight chunks, or more where they take no time.
-    const ROWS: u64 = if cfg!(debug_assertions) { 16_000 } else { 100_000 };
+    // Enough for the kill to fall within the file: four chunks, or more where they take no time.
+    const ROWS: u64 = if cfg!(debug_assertions) { 8000 } else { 100_000 };
     let site = site("settle: PT0S");
     put(&site, "big.csv", (1..=ROWS).fold("n;note\r\n".to_owned(), |text, n| text + &format!("{n};\"a\r\nb\"\r\n")));
     let mut worker = site.serve(store);

@@ -55,7 +55,7 @@ fn what_was_acknowledged_survives_sigkill() {
 fn a_file_opens_as_it_was_closed() {
     let (folder, mut model) = (Scratch::default(), Memory::default());
     let mut changes = Changes(fastrand::Rng::with_seed(1));
-    for opening in 0..60 {
+    for opening in 0..crate::depth::by_depth(20, 60) {
         let mut writer = Writer::at(&Location::file(&*folder));
         let stored = model.contents();
         let reads = Reads { records: stored.records.keys().cloned().collect(), ..changes.reads(&stored) };
@@ -119,4 +119,33 @@ fn a_file_that_is_not_a_store_is_refused_and_left_alone() {
     assert!(refusal(&Location::file(&*folder)).contains("is damaged, or not a correlay store"));
     assert_eq!(fs::read_to_string(folder.join(FILE)).unwrap(), text);
     assert!(refusal(&Location::file(folder.join(FILE))).contains("Give --data a folder"));
+}
+
+#[test]
+fn a_file_that_was_emptied_is_not_taken_for_a_new_one() {
+    let folder = Scratch::default();
+    fs::write(folder.join(FILE), "").unwrap();
+    assert!(refusal(&Location::file(&*folder)).contains("delete it to start anew"));
+}
+
+#[test]
+fn a_damaged_page_is_a_fault_with_a_way_out_and_never_a_panic() {
+    let folder = Scratch::default();
+    let keys = Vec::from_iter((0..200).map(|number| Key::numbered(Space::Instance, number)));
+    let records = keys.iter().map(|key| (key.clone(), Some(vec![7; 300].into()))).collect();
+    let (reads, writes) = (Reads { records: keys, pages: Vec::new() }, Writes { records, ..Writes::default() });
+    let mut writer = Writer::at(&Location::file(&*folder));
+    (0..3).for_each(|_| writer.commit(&writes).unwrap());
+    drop(writer);
+
+    let (sound, mut faults) = (fs::read(folder.join(FILE)).unwrap(), Vec::new());
+    let used = sound.chunks(4096).enumerate().filter(|(_, page)| matches!(page[0], 1 | 2));
+    for (page, _) in used {
+        let mut damaged = sound.clone();
+        damaged[page * 4096..][..4096].fill(0);
+        fs::write(folder.join(FILE), damaged).unwrap();
+        faults.extend(Location::file(&*folder).writer(0).and_then(|mut store| store.read(&reads)).err());
+    }
+    assert!(faults.iter().any(|fault| fault.to_string().contains("a page cannot be read")), "{faults:?}");
+    assert!(faults.iter().all(|fault| fault.to_string().contains("Restore it from a backup")), "{faults:?}");
 }

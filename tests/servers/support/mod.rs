@@ -2,6 +2,8 @@
 
 mod amqp;
 mod browser;
+#[path = "../../common/cap.rs"]
+mod cap;
 mod certificate;
 mod cluster;
 mod port;

@@ -29,6 +29,7 @@ pub fn example_workers() -> &'static Path {
 }
 
 /// A running `correlay serve`. Unless its arguments say otherwise, it has a port and a data folder of its own.
+/// In an unoptimised build, its memory and its time on the cores are capped.
 pub struct Worker {
     pub process: Process,
     pub port: Port,
@@ -49,6 +50,10 @@ impl Worker {
     pub fn spawn(arguments: impl IntoIterator<Item = impl AsRef<OsStr>>, environment: &[(&str, &str)]) -> Self {
         let (folder, port) = (Scratch::default(), Port::free());
         let mut command = correlay();
+        // Benchmarks and long runs, which need more, are optimised.
+        if cfg!(debug_assertions) {
+            super::cap::cap(&mut command, 1024, 600);
+        }
         command.arg("serve").args(arguments).env("CORRELAY_LISTEN", format!("127.0.0.1:{port}"));
         command.env("CORRELAY_DATA", folder.join("data")).envs(environment.iter().copied());
         Self { process: Process::spawn(&mut command, folder.join("worker.log")), port, command, folder }
