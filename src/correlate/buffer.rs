@@ -1,7 +1,7 @@
 //! Early messages (rules 7 and 8). Each is stored once, and indexed for each process that holds it, at the addresses
 //! where that process's waits will look.
 
-use super::{Directory, Listener, Screening, Verdict, listener::Addresses, plan::By, tags, waits, wide};
+use super::{Directory, Listener, Screening, Verdict, listener::Addresses, plan::By, tags, waits};
 use crate::{
     Millis,
     engine::{Instance, InstanceId, Wait},
@@ -73,8 +73,9 @@ impl Holder {
         } else {
             self.addresses.extend_from_slice(&verdict.addresses);
             if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() {
-                // By tag alone for `why`, and by the values alone for waits with many tags.
                 self.addresses.extend(listener.tag_addresses(&message.name, verdict.tags()));
+            }
+            if listener.may_have_many_tags() {
                 self.addresses.push(listener.untagged_message_address(message, env));
             }
         }
@@ -137,23 +138,21 @@ impl Buffered {
         screening
     }
 
-    /// A suspended instance of the process that carries the message's tag, or has a wait with its key.
+    /// A suspended instance of the process that carries the message's tag, or has a wait with its key. It is the
+    /// newest, since instances mostly continue oldest first, and each that does hands its messages on to another.
     pub fn suspended_carrier(&self, state: &mut State, directory: &Directory, process: usize) -> Option<InstanceId> {
         let version = state.versions.newest_at(process).clone();
         if state.tally(&version).suspended == 0 {
             return None;
         }
-        let suspended = Sieve::IsSuspended { process };
         self.screen(state, directory).verdicts.iter().filter(|verdict| verdict.is_open()).find_map(|verdict| {
             let listener = directory.get(verdict.listener);
             if listener.version.process_position != process {
                 None
             } else if listener.plan.by == By::Key {
-                let index = waits::index(listener, *verdict.addresses.first()?);
-                let mut ids = state.store.entries(&index, None, usize::MAX).into_iter().map(|wait| wait.1);
-                ids.find(|id| state.instance(*id).is_some_and(|instance| suspended.passes(instance)))
+                waits::resting(state, listener, &self.message.name, verdict.tags().first()?, usize::MAX).pop()
             } else {
-                tags::find_carrier(state, verdict.tags(), suspended)
+                tags::newest_carrier(state, verdict.tags(), Sieve::IsSuspended { process })
             }
         })
     }
@@ -203,15 +202,24 @@ pub fn for_wait(
     from: u64,
     limit: usize,
 ) -> Vec<u64> {
-    if !state.tally(&instance.version).may_hold(listener.name_of(wait)) {
-        return Vec::new();
-    }
-    if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() && instance.tags.len() > wide::MANY {
-        // Where few messages have the values, trying those costs less than a look for each tag.
-        let few = at(state, &[listener.untagged_wait_address(instance, wait, state.env())], from, wide::MANY);
-        if few.len() < wide::MANY.min(limit) {
-            return few;
-        }
-    }
     at(state, &listener.wait_addresses(instance, wait, state.env()), from, limit)
+}
+
+/// For a wait with many tags: the first few messages whatever their tag, and whether they are all. Trying those costs
+/// less than a look for each tag, and mostly spares it.
+pub fn glance(
+    state: &mut State,
+    listener: &Listener,
+    instance: &Instance,
+    wait: &Wait,
+    from: u64,
+) -> Option<(Vec<u64>, bool)> {
+    const TAGS_FOR_A_TRY: usize = 16;
+    const MOST_TRIES: usize = 256;
+    let limit = MOST_TRIES.min(instance.tags.len() / TAGS_FOR_A_TRY);
+    (limit > 1 && listener.may_have_many_tags()).then(|| {
+        let first = at(state, &[listener.untagged_wait_address(instance, wait, state.env())], from, limit);
+        let is_all = first.len() < limit;
+        (first, is_all)
+    })
 }

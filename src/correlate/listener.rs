@@ -139,12 +139,17 @@ impl Listener {
         }
     }
 
+    /// Whether it goes by tags, and the model leaves their number to an instance's data.
+    pub(super) fn may_have_many_tags(&self) -> bool {
+        self.plan.is_tagged() && self.version.process.tags.as_ref().is_some_and(|tags| !tags.has_a_fixed_size())
+    }
+
     /// Whether its waits in one instance all accept the same messages, and only the oldest gets each.
     pub fn has_waits_in_line(&self) -> bool {
         self.plan.oldest_only() && self.plan.by != By::Key && self.name.is_some() && self.data_filter().is_none()
     }
 
-    pub(super) fn name_of<'a>(&'a self, wait: &'a Wait) -> &'a str {
+    pub fn name_of<'a>(&'a self, wait: &'a Wait) -> &'a str {
         wait.name.as_deref().or(self.name.as_deref()).unwrap_or_default()
     }
 

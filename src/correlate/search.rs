@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 /// The most candidates whose instances are read at once.
 const STRETCH: usize = 512;
+const PAST_ALL_WAITS: u64 = u64::MAX;
 
 /// A wait that accepts the message. As entries, receivers sort oldest wait first.
 #[derive(Debug, Clone, Copy)]
@@ -136,8 +137,9 @@ impl Search {
 
     fn try_stretch(&mut self, pass: &mut Pass, source: &Source, listener: &Listener, verdict: &mut Verdict) {
         let (env, oldest_only) = (pass.state.env(), listener.plan.oldest_only());
-        // The first candidate mostly settles it where only the oldest receives.
-        let limit = if oldest_only && self.after.is_none() { 1 } else { pass.tries_left.min(STRETCH) };
+        // Where only the oldest receives, the first candidate mostly settles it: that of the list, or of a wide instance.
+        let is_first = self.after.is_none_or(|after| after.1 == PAST_ALL_WAITS);
+        let limit = if oldest_only && is_first { 1 } else { pass.tries_left.min(STRETCH) };
         let entries = source.read(pass.state, self.after, limit);
         if entries.len() > 1 {
             pass.state.preload_instances(entries.iter().map(|entry| source.candidate(*entry).0));
@@ -151,6 +153,11 @@ impl Search {
             }
             (self.after, pass.tries_left) = (Some(entry), pass.tries_left - 1);
             let (id, named) = source.candidate(entry);
+            let oldest = self.oldest.get(&listener.version.process_position).filter(|_| oldest_only);
+            if oldest.zip(named).is_some_and(|(oldest, wait)| oldest.0 < wait) {
+                is_over = self.skip_younger(source, id);
+                break;
+            }
             let instance = pass.state.instance(id).filter(|instance| {
                 instance.state == engine::State::Active
                     && instance.version.position == listener.version.position
@@ -172,8 +179,7 @@ impl Search {
                 if oldest_only {
                     let oldest = self.oldest.entry(listener.version.process_position).or_insert(receiver);
                     *oldest = receiver.min(*oldest);
-                    // Wide waits are listed by instance, so a later one may have an older wait.
-                    (is_over, self.after) = (!matches!(source, Source::Wide(..)), Some(Entry(id, u64::MAX, 0)));
+                    is_over = self.skip_younger(source, id);
                     break 'entries;
                 }
                 pass.receivers.push(receiver);
@@ -185,5 +191,11 @@ impl Search {
         if is_over {
             (self.place, self.after) = (self.place + 1, None);
         }
+    }
+
+    /// Tells whether that ends the source. Wide waits are listed by instance, so a later one may have an older wait.
+    fn skip_younger(&mut self, source: &Source, instance: InstanceId) -> bool {
+        self.after = Some(Entry(instance, PAST_ALL_WAITS, 0));
+        !matches!(source, Source::Wide(..))
     }
 }

@@ -50,19 +50,38 @@ pub fn reindex(state: &mut State, instance: InstanceId, old: &[Text], new: &[Tex
 
 /// The oldest instance that carries one of `tags` and passes the sieve.
 pub fn find_carrier(state: &mut State, tags: &[Text], sieve: Sieve) -> Option<InstanceId> {
+    first_carrier(state, tags, sieve, |state, tag, after, limit| {
+        state.store.sift(tag, sieve, after.unwrap_or(0), limit)
+    })
+}
+
+/// The newest such instance.
+pub fn newest_carrier(state: &mut State, tags: &[Text], sieve: Sieve) -> Option<InstanceId> {
+    first_carrier(state, tags, sieve, |state, tag, before, limit| {
+        state.store.sift_back(tag, sieve, before.unwrap_or(InstanceId::MAX), limit)
+    })
+}
+
+/// `next` gives up to so many of a tag's carriers that follow the last that it gave.
+fn first_carrier(
+    state: &mut State,
+    tags: &[Text],
+    sieve: Sieve,
+    next: impl Fn(&mut State, &Text, Option<InstanceId>, usize) -> Vec<InstanceId>,
+) -> Option<InstanceId> {
     tags.iter().find_map(|tag| {
-        let (mut after, mut limit) = (0, CROWD);
+        let (mut last, mut limit) = (None, CROWD);
         loop {
-            let mut ids = state.store.sift(tag, sieve, after, limit);
+            let mut ids = next(state, tag, last, limit);
             state.preload_instances(ids.iter().copied());
             let is_sought = |instance: &Instance| sieve.passes(instance) && instance.tags.contains(tag);
             let place = ids.iter().position(|id| state.instance(*id).is_some_and(is_sought));
-            let (found, last) = (place.map(|place| ids[place]), ids.get(limit - 1).copied());
-            ids.truncate(place.unwrap_or(limit));
+            let found = place.map(|place| ids[place]);
+            (last, limit) = (ids.get(limit - 1).copied(), 512);
+            ids.truncate(place.unwrap_or(usize::MAX));
             state.store.strike(tag, sieve, ids);
-            match last.filter(|_| found.is_none()) {
-                Some(last) => (after, limit) = (last, 512),
-                None => return found,
+            if found.is_some() || last.is_none() {
+                return found;
             }
         }
     })

@@ -2,7 +2,7 @@
 
 use super::{Check, Directory, Listener, Verdict, WaitEvidence, plan::By, wide};
 use crate::{
-    engine::{Filed, Instance, InstanceId, Wait},
+    engine::{self, Filed, Instance, InstanceId, Wait},
     feel::{Env, Scope, Text},
     message::Message,
     state::{State, names},
@@ -25,12 +25,16 @@ pub fn affected_by(directory: &Directory, instance: &Instance, written: &[(u64, 
     }
 }
 
-/// Brings a wait's place in the indexes up to date with its instance's tags and data.
+/// Brings a wait's place in the indexes up to date with its instance's state, tags and data.
 pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, id: u64) {
     let Some(wait) = instance.wait(id) else { return };
     let listener = directory.at(&instance.version, wait.element).filter(|listener| !listener.plan.uses_tag_sets());
     let Some(listener) = listener else { return };
-    let filed: Filed = if wide::applies(listener, instance, wait) {
+    let filed: Filed = if instance.state == engine::State::Suspended {
+        // No message is to try it, but one with its key must not expire.
+        let key = wait.key.as_ref().filter(|_| listener.plan.by == By::Key);
+        key.map(|key| resting_address(listener, listener.name_of(wait), key)).into_iter().collect()
+    } else if wide::applies(listener, instance, wait) {
         state.totals.wide_events.insert(listener.position);
         [wide::filed(listener, instance, wait, state.env())].into()
     } else {
@@ -76,12 +80,25 @@ pub(super) fn index(listener: &Listener, address: u64) -> Index {
     names::waits(listener.own(address))
 }
 
-/// The oldest instances that wait at this event with this correlation key, if its index is by the key alone.
+fn resting_address(listener: &Listener, name: &str, key: &Text) -> u64 {
+    listener.own(!listener.tag_addresses(name, std::slice::from_ref(key))[0])
+}
+
+/// Up to `limit` suspended instances that wait at this event with this correlation key, by the age of the wait.
+pub(super) fn resting(state: &mut State, listener: &Listener, name: &str, key: &Text, limit: usize) -> Vec<InstanceId> {
+    let entries = state.store.entries(&names::waits(resting_address(listener, name, key)), None, limit);
+    entries.into_iter().map(|entry| entry.1).collect()
+}
+
+/// The oldest instances that wait at this event with this correlation key: the active ones, if its index is by the key
+/// alone, and then the suspended.
 pub fn keyed(state: &mut State, listener: &Listener, key: &Text, limit: usize) -> Vec<InstanceId> {
     let Some(name) = listener.name.as_ref().filter(|_| listener.plan.by == By::Key) else { return Vec::new() };
     let addresses = listener.tag_addresses(name, std::slice::from_ref(key)).into_iter();
     let entries = addresses.flat_map(|address| state.store.entries(&index(listener, address), None, limit));
-    entries.map(|entry| entry.1).collect()
+    let mut instances = Vec::from_iter(entries.map(|entry| entry.1));
+    instances.extend(resting(state, listener, name, key, limit - instances.len()));
+    instances
 }
 
 /// Whether a message with these tags is meant for the instance. An index only suggests so.

@@ -13,16 +13,19 @@ use crate::{
 };
 
 /// With more tags than this, and more waits at the event, the product would cost more than the join.
-pub(super) const MANY: usize = 32;
+const MANY: usize = 32;
+/// The same where no equality narrows the join, which then has to visit each wide carrier of the tag.
+const VERY_MANY: usize = 256;
 
 /// Is set in the address of a wide wait, and in no other that a wait is filed at.
 pub(super) const MARK: u64 = 1 << 63;
 
 /// A wait stays wide, or each change of the tags could file the last few under all of them.
 pub(super) fn applies(listener: &Listener, instance: &Instance, wait: &Wait) -> bool {
+    let many = if listener.plan.equalities.is_empty() { VERY_MANY } else { MANY };
     listener.plan.is_tagged()
-        && instance.tags.len() > MANY
-        && (is_wide(wait) || instance.waits_at(wait.element).nth(MANY).is_some())
+        && instance.tags.len() > many
+        && (is_wide(wait) || instance.waits_at(wait.element).nth(many).is_some())
 }
 
 pub(super) fn is_wide(wait: &Wait) -> bool {

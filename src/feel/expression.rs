@@ -106,6 +106,11 @@ impl Expression {
         builds_a_list(&self.0.root)
     }
 
+    /// Whether it surely gives one value, or a list as long as is written. `false` where that is not plain to see.
+    pub fn has_a_fixed_size(&self) -> bool {
+        has_a_fixed_size(&self.0.root)
+    }
+
     /// The operands of the outermost `and`, or the expression itself.
     pub fn conjuncts(&self) -> Vec<Self> {
         if !matches!(self.0.root.op, Op::And) {
@@ -142,6 +147,14 @@ fn builds_a_list(node: &Node) -> bool {
         (Op::If, [_, branches @ ..]) => branches.iter().any(builds_a_list),
         (Op::Builtin(builtin), arguments) if builtin.name == "get or else" => arguments.iter().any(builds_a_list),
         (Op::Builtin(builtin), _) => builtin.gives_a_list(),
+        _ => false,
+    }
+}
+
+fn has_a_fixed_size(node: &Node) -> bool {
+    match (&node.op, &node.operands[..]) {
+        (Op::Constant(_) | Op::Arithmetic(_), _) => true,
+        (Op::List, parts) | (Op::If, [_, parts @ ..]) => parts.iter().all(has_a_fixed_size),
         _ => false,
     }
 }

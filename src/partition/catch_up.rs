@@ -3,7 +3,7 @@
 use super::{Turn, ledger::Stage};
 use crate::{
     correlate::{
-        Directory, EventEvidence, Evidence, Verdict,
+        Directory, EventEvidence, Evidence, Listener, Verdict,
         buffer::{self, Buffered},
         tags,
     },
@@ -83,8 +83,29 @@ impl Turn<'_> {
     }
 
     fn look(&mut self, directory: &Directory, instance: &Instance, wait: &Wait, from: u64) -> Look {
-        let Some(listener) = directory.at(&instance.version, wait.element) else { return Look::Nothing };
+        let listener = directory.at(&instance.version, wait.element);
+        let Some(listener) = listener.filter(|it| self.state.tally(&instance.version).may_hold(it.name_of(wait)))
+        else {
+            return Look::Nothing;
+        };
+        if let Some((first, is_all)) = buffer::glance(&mut self.state, listener, instance, wait, from)
+            && let Some(found) =
+                self.first_accepted(listener, instance, wait, &first).or(is_all.then_some(Look::Nothing))
+        {
+            return found;
+        }
         let numbers = buffer::for_wait(&mut self.state, listener, instance, wait, from, STRETCH);
+        let further = || numbers.get(STRETCH - 1).map_or(Look::Nothing, |last| Look::Further(last + 1));
+        self.first_accepted(listener, instance, wait, &numbers).unwrap_or_else(further)
+    }
+
+    fn first_accepted(
+        &mut self,
+        listener: &Listener,
+        instance: &Instance,
+        wait: &Wait,
+        numbers: &[u64],
+    ) -> Option<Look> {
         for (place, number) in numbers.iter().enumerate() {
             if place == 1 {
                 self.state.store.preload(numbers.iter().map(|number| names::buffered(*number)));
@@ -98,10 +119,10 @@ impl Turn<'_> {
             if is_live
                 && let Some(verdict) = Verdict::of_wait(listener, instance, wait, &buffered.message, self.state.env())
             {
-                return Look::Accepts(buffered, Box::new(verdict));
+                return Some(Look::Accepts(buffered, Box::new(verdict)));
             }
         }
-        numbers.get(STRETCH - 1).map_or(Look::Nothing, |last| Look::Further(last + 1))
+        None
     }
 
     /// Rule 5 within one instance.

@@ -70,9 +70,20 @@ impl Shortlists {
         after: InstanceId,
         limit: usize,
     ) -> Option<(Vec<InstanceId>, InstanceId)> {
-        let list = self.by_tag.get_mut(tag)?.get_mut(&sieve)?;
-        list.worth = list.worth.saturating_add(list.struck);
+        let list = self.consult(tag, sieve)?;
         Some((list.ids.range(after + 1..).take(limit).copied().collect(), list.through))
+    }
+
+    /// The ids before `before`, newest first. `None` without a whole list.
+    pub fn read_back(&mut self, tag: &Text, sieve: Sieve, before: InstanceId, limit: usize) -> Option<Vec<InstanceId>> {
+        let list = self.consult(tag, sieve).filter(|list| list.through == InstanceId::MAX)?;
+        Some(list.ids.range(..before).rev().take(limit).copied().collect())
+    }
+
+    fn consult(&mut self, tag: &Text, sieve: Sieve) -> Option<&List> {
+        let list = self.by_tag.get_mut(tag)?.get_mut(&sieve)?;
+        list.worth = list.worth.saturating_add(list.struck + 1);
+        Some(list)
     }
 
     /// Adds the carriers that come next, which are all up to `through`.

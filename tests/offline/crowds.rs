@@ -149,13 +149,13 @@ fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
 #[test]
 fn among_instances_with_many_tags_and_waits_the_oldest_wait_receives_and_not_the_oldest_instance() {
     let mut driver = Driver::new(&parcels("c:tagFilter='t' c:deliver='one'"), Settings::default());
-    let many = Vec::from_iter(0..40);
+    let many = Vec::from_iter(0..260);
     driver.send(
         [Some(true), None].map(|held| step("Start", json!({"held": held, "ts": many, "lines": many, "got": []}))),
     );
     driver.send([step("Go", json!({})), step("M", json!({"t": 7, "serial": 1}))]);
     let got = Value::from_iter(driver.instances().iter().map(|instance| instance["variables"]["got"].clone()));
-    assert_eq!((got, entries(&driver, "wide:")), (json!([[], [[0, 1]]]), 79));
+    assert_eq!((got, entries(&driver, "wide:")), (json!([[], [[0, 1]]]), 519));
 }
 
 fn entries(driver: &Driver, prefix: &str) -> usize {
@@ -165,7 +165,7 @@ fn entries(driver: &Driver, prefix: &str) -> usize {
 
 #[test]
 fn many_tags_with_many_waits_cost_their_sum_and_not_their_product() {
-    const COUNT: usize = 200;
+    const COUNT: usize = 260;
     let all = Vec::from_iter(0..COUNT);
     for filters in ["c:tagFilter='t' c:dataFilter='line = payload.line'", "c:tagFilter='t' c:deliver='one'"] {
         let mut driver = Driver::new(&parcels(filters), Settings { slice: 100, ..Settings::default() });
@@ -177,6 +177,44 @@ fn many_tags_with_many_waits_cost_their_sum_and_not_their_product() {
         driver.send(arrivals(&all[COUNT / 2..]));
         assert_eq!(driver.stat("delivered"), COUNT as i64);
         assert!(driver.commits < 20, "{filters}: {} commits", driver.commits);
+    }
+}
+
+#[test]
+fn a_wait_with_many_tags_does_not_look_for_each_while_few_messages_are_buffered() {
+    let mut driver = Driver::new(&parcels("c:tagFilter='t'"), Settings::default());
+    driver.send([step("M", json!({"t": "stray"})), step("M", json!({"t": 999, "serial": 1}))]);
+    driver.send([step("Start", json!({"held": true, "ts": Vec::from_iter(0..1000), "lines": [0], "got": []}))]);
+    driver.restart();
+    driver.pages_read = 0;
+    driver.send([step("Go", json!({}))]);
+    assert_eq!(driver.instances()[0]["variables"]["got"], json!([[0, 1]]));
+    assert!(driver.pages_read < 20, "{} pages were read", driver.pages_read);
+}
+
+#[test]
+fn suspended_instances_cost_a_message_nothing_and_keep_it_until_they_continue() {
+    const COUNT: u64 = 300;
+    let subscription = r#"<message id="M" name="M"><extensionElements><zeebe:subscription correlationKey="=t"/>
+        </extensionElements></message>"#;
+    for (filters, message) in [("c:tagFilter='t' c:deliver='one'", ""), ("", subscription)] {
+        let waiter = format!(
+            r#"<process id="p" c:tags="t"><startEvent id="s">message(Start)</startEvent>
+            <intermediateCatchEvent id="w" {filters} c:ttl="PT1S">message(M)</intermediateCatchEvent>flow(s w)</process>
+            {message}"#
+        );
+        let mut driver = Driver::new(&model(&waiter), Settings { slice: 100, ..Settings::default() });
+        let many = |name: &'static str| (0..COUNT).map(move |_| step(name, json!({"t": "all"})));
+        driver.send(many("Start"));
+        driver.feed(&[Input::Command(Command::Suspend(Target::Tag("all".into())))]);
+        driver.commits = 0;
+        driver.send(many("M"));
+        driver.advance(2000);
+        assert_eq!([driver.stat("in_buffer"), driver.stat("dead")], [COUNT as i64, 0]);
+        driver
+            .feed(&Vec::from_iter((1..=COUNT).map(|id| Input::Command(Command::Resume(Target::Instances(vec![id]))))));
+        assert_eq!([driver.stat("delivered"), driver.stat("dead")], [COUNT as i64, 0]);
+        assert!(driver.commits < 50, "{filters}: {} commits", driver.commits);
     }
 }
 

@@ -37,6 +37,13 @@ impl Transaction<'_> {
         ids
     }
 
+    /// As [`Self::sift`], newest first.
+    pub fn sift_back(&mut self, tag: &Text, sieve: Sieve, before: InstanceId, limit: usize) -> Vec<InstanceId> {
+        self.cache.shortlists.read_back(tag, sieve, before, limit).unwrap_or_else(|| {
+            self.sift(tag, sieve, 0, usize::MAX).into_iter().rev().filter(|id| *id < before).take(limit).collect()
+        })
+    }
+
     pub fn strike(&mut self, tag: &Text, sieve: Sieve, ids: Vec<InstanceId>) {
         if !ids.is_empty() {
             self.cache.shortlists.strike(tag, sieve, ids);

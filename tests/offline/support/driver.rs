@@ -16,6 +16,7 @@ pub struct Driver {
     pub round_trips: usize,
     pub tag_reads: usize,
     pub records_read: usize,
+    pub pages_read: usize,
     /// Of the journal, by [`Self::look`] too.
     pub entries_read: usize,
     pub commits: usize,
@@ -39,6 +40,7 @@ impl Driver {
             round_trips: 0,
             tag_reads: 0,
             records_read: 0,
+            pages_read: 0,
             entries_read: 0,
             commits: 0,
             heaviest: (0, 0),
@@ -72,6 +74,7 @@ impl Driver {
             read += found.records.iter().flatten().map(|record| record.len()).sum::<usize>();
             self.round_trips += 1;
             self.records_read += reads.records.len();
+            self.pages_read += reads.pages.len();
             self.tag_reads += reads.pages.iter().filter(|page| matches!(page.index, Index::Tag(_))).count();
         };
         let mut reader = Hooked::after_read(&self.store, count);
