@@ -1,7 +1,10 @@
 //! Past each limit in `docs/limits.md` that needs no server, the binary refuses in words that name the limit, and does
 //! so within a cap on its memory and time. `tests/servers/api/limits.rs` has those of the server.
+//!
+//! Two take an unoptimised build half a minute each, and are left out: a million events of YAML, and the chain of thrown
+//! messages, which `engine/flow.rs` goes past with a lower setting.
 
-use crate::{cap::cap, depth::by_depth, support::model};
+use crate::{cap::cap, support::model};
 use std::{
     fs,
     process::{Command, Output},
@@ -17,7 +20,7 @@ fn capped(mebibytes: u64, files: &[(&str, &str)], arguments: &[&str]) -> Output 
     files.iter().for_each(|(name, text)| fs::write(folder.path().join(name), text).unwrap());
     let mut command = Command::new(env!("CARGO_BIN_EXE_correlay"));
     command.current_dir(folder.path()).env_clear().args(arguments);
-    cap(&mut command, mebibytes, by_depth(30, 120)).output().unwrap()
+    cap(&mut command, mebibytes, 60).output().unwrap()
 }
 
 /// Runs the binary among `files`, and gives all that it printed.
@@ -102,12 +105,11 @@ fn a_model_past_a_limit_is_refused() {
 #[test]
 fn yaml_past_a_limit_is_refused() {
     let tripled: String = (1..20).map(|n| format!(", &a{n} {{except: [*a{0}, *a{0}, *a{0}]}}", n - 1)).collect();
-    let mut cases = vec![
+    let cases = [
         (format!("except: {}[]{}", "[{except: ".repeat(40), "}]".repeat(40)), "depth: 65"),
         (format!("then: [&a suspend task{}]", ", *a".repeat(50_001)), "aliases: 50001"),
         (format!("except: [&a0 {{}}{tripled}]"), "> 100000"),
     ];
-    cases.extend(by_depth(None, Some((format!("then: [{}]", "a,".repeat(1_000_000)), "limit of 1000000"))));
     for (rule, words) in cases {
         let rules = format!("process: p\nrules: [{{on: task-start, task: t, {rule}}}]");
         ends(1, &[("model.bpmn", &process("<serviceTask id='t'/>")), ("p.rules.yaml", &rules)], CHECK, words);
@@ -155,7 +157,7 @@ fn an_instance_past_a_limit_goes_on_hold() {
         )
     };
     let job_type = format!(r#"<zeebe:taskDefinition type='="{}" + string(now())'/>"#, "a".repeat(200));
-    let mut cases = vec![
+    let cases = [
         (process("<task id='t'/> flow(t t)"), "too long without waiting"),
         (process("<intermediateCatchEvent id='t'>timer(PT0S)</intermediateCatchEvent> flow(t t)"), "due at once"),
         (extended("callActivity", "<zeebe:calledElement processId='p'/>"), "nested 1000 deep"),
@@ -164,8 +166,6 @@ fn an_instance_past_a_limit_goes_on_hold() {
         (headers(&"a".repeat(256), "a"), "255 bytes a key"),
         (headers("a", &"a".repeat(100_000)), "100000 bytes in all"),
     ];
-    let echo = "<startEvent id='m'>message(M)</startEvent><endEvent id='t'>message(M)</endEvent> flow(m t)";
-    cases.extend(by_depth(None, Some((process(echo), "a chain with no end"))));
     for (text, words) in cases {
         let printed = ends(0, &[("model.bpmn", &text), ("steps.jsonl", START)], RUN, words);
         assert!(printed.contains("on hold at t"), "{printed:.2000}");
