@@ -64,16 +64,17 @@ pub struct Feed {
     client: Client,
     /// Names the event store, wherever it moves.
     pub identity: Text,
+    objects: Vec<String>,
     backlog: Statement,
     unsent: Statement,
 }
 
 impl Feed {
-    pub fn open(store: &EventStore) -> Result<Self, Failure> {
+    pub fn open(store: &EventStore, objects: Vec<String>) -> Result<Self, Failure> {
         let mut client = connect(store)?;
         let identity = identify(&mut client, store)?;
         client.batch_execute(&store.sql(r#"LISTEN "@schema@""#))?;
-        let waiting = store.sql(r#"FROM "@schema@".events WHERE status = 'new' AND object = ANY($1) ORDER BY id"#);
+        let waiting = store.sql(&waiting(objects.len()));
         let backlog = client.prepare(&format!(
             "SELECT object, count(*), min(created_at) FROM (SELECT object, created_at {waiting} LIMIT 1000000) e
              GROUP BY object"
@@ -83,27 +84,39 @@ impl Feed {
                     CASE WHEN octet_length(data::text) <= {MAX_BODY_BYTES} THEN data::text END
              {waiting} LIMIT {PASS}"
         ))?;
-        Ok(Self { client, identity, backlog, unsent })
+        Ok(Self { client, identity, objects, backlog, unsent })
     }
 
     /// For each object that has any: how many records wait, and since when.
-    pub fn backlog(&mut self, objects: &[String]) -> Result<Vec<(String, i64, SystemTime)>, Failure> {
+    pub fn backlog(&mut self) -> Result<Vec<(String, i64, SystemTime)>, Failure> {
         // What these announce is visible to the queries that follow.
         self.client.notifications().iter().count()?;
-        let rows = self.client.query(&self.backlog, &[&objects])?;
+        let rows = self.client.query(&self.backlog, &[&self.objects])?;
         rows.iter().map(|row| Ok((row.try_get(0)?, row.try_get(1)?, row.try_get(2)?))).collect()
     }
 
     /// Streams the oldest new records, by status and not from a highest id, so a late commit is never passed over.
     /// They come from one snapshot, which shows no change to a row without the changes before it.
-    pub fn unsent(&mut self, objects: &[String]) -> Result<impl Iterator<Item = Result<Row, Failure>>, Failure> {
-        Ok(self.client.query_raw(&self.unsent, [objects])?.iterator().map(|row| Ok(row?)))
+    pub fn unsent(&mut self) -> Result<impl Iterator<Item = Result<Row, Failure>>, Failure> {
+        Ok(self.client.query_raw(&self.unsent, [&self.objects])?.iterator().map(|row| Ok(row?)))
     }
 
     /// Waits up to `time` for a notification.
     pub fn notified(&mut self, time: Duration) -> Result<bool, Failure> {
         Ok(self.client.notifications().timeout_iter(time).next()?.is_some() || self.client.is_closed())
     }
+}
+
+/// The new records of the objects in `$1`, by id. A range of the index for each, merged as they are read, passes no
+/// record of another object and sorts nothing.
+fn waiting(objects: usize) -> String {
+    let range = |object| {
+        format!(
+            r#"(SELECT *, id + 0 AS place FROM "@schema@".events
+                WHERE status = 'new' AND object = ($1::text[])[{object}] ORDER BY place)"#
+        )
+    };
+    format!("FROM ({}) e ORDER BY place", (1..=objects).map(range).collect::<Vec<_>>().join(" UNION ALL "))
 }
 
 fn identify(client: &mut Client, store: &EventStore) -> Result<Text, Failure> {
@@ -131,12 +144,15 @@ pub struct Ledger {
 impl Ledger {
     pub fn open(store: &EventStore) -> Result<Self, Failure> {
         let mut client = connect(store)?;
+        // `width_bucket` finds a record's place among the ids. A join with the marks would read the whole table
+        // whenever the statistics say that it is empty.
         let settle = client.prepare(&store.sql(
-            r#"UPDATE "@schema@".events e
-               SET status = CASE WHEN m.reason IS NULL THEN 'done' ELSE 'failed' END,
-                   reason = m.reason, attempts = e.attempts + 1, settled_at = now()
-               FROM unnest($1::bigint[], $2::timestamptz[], $3::integer[], $4::text[]) m (id, at, attempts, reason)
-               WHERE e.id = m.id AND e.created_at = m.at AND e.attempts = m.attempts"#,
+            r#"UPDATE "@schema@".events
+               SET status = CASE WHEN id = ANY($4::bigint[]) THEN 'failed' ELSE 'done' END,
+                   reason = ($5::text[])[array_position($4::bigint[], id)], attempts = attempts + 1, settled_at = now()
+               WHERE id = ANY($1::bigint[])
+               AND created_at = ($2::timestamptz[])[width_bucket(id, $1::bigint[])]
+               AND attempts = ($3::integer[])[width_bucket(id, $1::bigint[])]"#,
         ))?;
         let prune = client.prepare(&store.sql(&format!(
             r#"DELETE FROM "@schema@".events WHERE ctid = ANY(ARRAY(
@@ -154,11 +170,14 @@ impl Ledger {
 
     /// Doing it twice changes nothing, so a worker that has lost the lease may still do it.
     pub fn settle(&mut self, marks: &[Mark]) -> Result<(), Failure> {
+        let mut marks: Vec<_> = marks.iter().collect();
+        marks.sort_by_key(|mark| mark.id);
         let ids: Vec<_> = marks.iter().map(|mark| mark.id).collect();
         let times: Vec<_> = marks.iter().map(|mark| mark.created_at).collect();
         let attempts: Vec<_> = marks.iter().map(|mark| mark.attempts).collect();
-        let reasons: Vec<_> = marks.iter().map(|mark| mark.reason.as_deref().map(storable)).collect();
-        let columns: [&(dyn ToSql + Sync); 4] = [&ids, &times, &attempts, &reasons];
+        let (failed, reasons): (Vec<_>, Vec<_>) =
+            marks.iter().filter_map(|mark| Some((mark.id, storable(mark.reason.as_ref()?)))).unzip();
+        let columns: [&(dyn ToSql + Sync); 5] = [&ids, &times, &attempts, &failed, &reasons];
         Ok(self.client.execute(&self.settle, &columns).map(drop)?)
     }
 

@@ -25,7 +25,8 @@ BEGIN
     attempts   integer NOT NULL DEFAULT 0,
     settled_at timestamptz
   );
-  CREATE INDEX events_new ON "@schema@".events (id) WHERE status = 'new';
+  -- Readers order by `id + 0`, which the primary key cannot give, so no plan walks that through the other records.
+  CREATE INDEX events_new ON "@schema@".events (object, (id + 0)) WHERE status = 'new';
   CREATE INDEX events_done ON "@schema@".events (object, settled_at) WHERE status = 'done';
 END $$;
 

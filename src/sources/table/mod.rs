@@ -47,13 +47,13 @@ impl Reader {
 
     /// Reads until something fails.
     pub fn run(&self, relay: &Relay) -> Result<(), Failure> {
-        let mut feed = Feed::open(&self.store)?;
+        let objects = self.sources.iter().map(|(source, _)| source.object.to_string()).collect();
+        let mut feed = Feed::open(&self.store, objects)?;
         let mut ledger = Ledger::open(&self.store)?;
         if let Some((mut marks, consumed)) = relay.resume::<Vec<Mark>>(&feed.identity)? {
             marks.truncate(consumed);
             ledger.settle(&marks)?;
         }
-        let objects: Vec<String> = self.sources.iter().map(|(source, _)| source.object.to_string()).collect();
         let poll = self.sources.iter().map(|(source, _)| source.poll).min().unwrap_or_default();
         let mut next_upkeep = Instant::now();
         loop {
@@ -61,7 +61,7 @@ impl Reader {
             if Instant::now() >= next_upkeep && self.upkeep(&mut ledger)? {
                 next_upkeep = Instant::now() + UPKEEP_INTERVAL;
             }
-            if !self.survey(&mut feed, &objects)? || self.pass(relay, &mut feed, &mut ledger, &objects)? < PASS {
+            if !self.survey(&mut feed)? || self.pass(relay, &mut feed, &mut ledger)? < PASS {
                 relay.caught_up();
                 relay.wait(poll, |time| feed.notified(time))?;
             }
@@ -80,8 +80,8 @@ impl Reader {
     }
 
     /// Measures the lag, and tells whether anything waits.
-    fn survey(&self, feed: &mut Feed, objects: &[String]) -> Result<bool, Failure> {
-        let backlog = feed.backlog(objects)?;
+    fn survey(&self, feed: &mut Feed) -> Result<bool, Failure> {
+        let backlog = feed.backlog()?;
         for (source, gauge) in &self.sources {
             let found = backlog.iter().find(|(object, ..)| source.object == object);
             let waiting = found.map_or((0, None), |&(_, count, oldest)| (count.unsigned_abs(), Some(oldest)));
@@ -91,9 +91,9 @@ impl Reader {
     }
 
     /// Sends the records of one query, and gives their number.
-    fn pass(&self, relay: &Relay, feed: &mut Feed, ledger: &mut Ledger, objects: &[String]) -> Result<usize, Failure> {
+    fn pass(&self, relay: &Relay, feed: &mut Feed, ledger: &mut Ledger) -> Result<usize, Failure> {
         let identity = feed.identity.clone();
-        let rows = feed.unsent(objects)?.map(|row| self.input(Event::of(&row?)?));
+        let rows = feed.unsent()?.map(|row| self.input(Event::of(&row?)?));
         in_chunks(rows, |inputs, marks| {
             relay.submit(inputs, &identity, &marks)?;
             self.count(&marks);

@@ -79,6 +79,55 @@ fn a_record_that_cannot_be_sent_is_marked_and_blocks_nothing() {
     assert_exactly(&worker, 3);
 }
 
+/// Sends 1,000 records that lie behind 20,000 which are done and 20,000 of an object that no source names.
+fn only_the_records_that_wait_are_read(misleading_statistics: &str) {
+    let postgres = Postgres::with_settings(&["autovacuum=off"]);
+    let (site, mut client) = (Site::with_table(&postgres, COUNTED), postgres.client());
+    insert(&mut client, 2_001, 22_000);
+    for statement in misleading_statistics.split(';') {
+        client.batch_execute(statement).unwrap();
+    }
+    client
+        .batch_execute(
+            "UPDATE correlay.events SET status = 'done';
+             INSERT INTO correlay.events (object, verb, data, status)
+             SELECT object, 'created', '{}', status
+             FROM generate_series(1, 20000), (VALUES ('Row', 'done'), ('Other', 'new')) kinds (object, status)",
+        )
+        .unwrap();
+    // A session's counts are sure to be published only once it has ended.
+    drop(client);
+    let mut client = postgres.client();
+    let others = "pg_stat_activity WHERE backend_type = 'client backend' AND pid <> pg_backend_pid()";
+    let rows_read = |client: &mut postgres::Client| -> i64 {
+        eventually("the other sessions are gone", || count(client, others) == 0);
+        let query = "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_user_tables WHERE relname = 'events'";
+        client.query_one(query, &[]).unwrap().get(0)
+    };
+    let before = rows_read(&mut client);
+
+    let mut worker = site.serve(Store::Embedded);
+    for last in (100..=1_000).step_by(100) {
+        insert(&mut client, last - 99, last);
+        await_total(&worker, last);
+    }
+    assert!(worker.terminate().success());
+    let read = rows_read(&mut client) - before;
+    assert!((1_000..10_000).contains(&read), "{read} rows were read");
+}
+
+#[test]
+fn only_the_records_that_wait_are_read_when_the_statistics_say_that_all_wait() {
+    only_the_records_that_wait_are_read("ANALYZE correlay.events");
+}
+
+#[test]
+fn only_the_records_that_wait_are_read_when_the_statistics_say_that_there_are_none() {
+    only_the_records_that_wait_are_read(
+        "DELETE FROM correlay.events; VACUUM (ANALYZE, TRUNCATE false) correlay.events",
+    );
+}
+
 /// Makes 5,000 records, and a worker that has committed a chunk of them but cannot mark it until the client is gone.
 fn stuck_between_commit_and_mark(postgres: &Postgres, store: Store) -> (Site, Worker, postgres::Client) {
     let (site, mut locker) = (Site::with_table(postgres, COUNTED), postgres.client());
