@@ -49,6 +49,14 @@ impl Element {
         matches!(self.kind, Kind::SubProcess { is_handler: true, .. })
     }
 
+    /// What a conditional event waits for.
+    pub fn condition(&self) -> Option<&Expression> {
+        match self.trigger()? {
+            Trigger::Condition(condition) => Some(condition),
+            _ => None,
+        }
+    }
+
     pub fn message_event(&self) -> Option<&MessageEvent> {
         if let Trigger::Message(event) = self.trigger()? { Some(event) } else { None }
     }

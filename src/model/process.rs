@@ -5,7 +5,11 @@ use crate::{
     feel::{Expression, Text},
     files::SourceFile,
 };
-use std::{collections::HashMap, ops::Range, sync::Arc};
+use std::{
+    collections::{HashMap, HashSet},
+    ops::Range,
+    sync::Arc,
+};
 
 /// A position in [`Process::flows`].
 pub type FlowIx = u32;
@@ -25,6 +29,8 @@ pub struct Process {
     pub flows: Vec<Flow>,
     pub root: Container,
     pub(super) index: HashMap<Text, ElementIx>,
+    /// The variables that conditional events read; `None` if one may read any.
+    pub(super) watched: Option<HashSet<Text>>,
 }
 
 impl Process {
@@ -39,6 +45,11 @@ impl Process {
     /// The start event at which the process begins when it is called.
     pub fn plain_start(&self) -> Option<ElementIx> {
         self.root.starts.iter().copied().find(|&ix| self.element(ix).trigger().is_none())
+    }
+
+    /// Whether some conditional event may read this variable.
+    pub fn watches(&self, variable: &str) -> bool {
+        self.watched.as_ref().is_none_or(|names| names.contains(variable))
     }
 
     pub fn find(&self, id: &str) -> Option<ElementIx> {

@@ -8,11 +8,10 @@ use crate::{
         step::{Data, Step},
     },
     feel::Expression,
-    model::{ElementIx, Trigger},
 };
 use std::collections::BTreeSet;
 
-impl<'a> Run<'a> {
+impl Run<'_> {
     pub(in crate::engine) fn is_watched(&self) -> bool {
         !self.instance.live.conditions.is_empty() || self.wants(MilestoneKind::ConstraintViolation)
     }
@@ -22,20 +21,13 @@ impl<'a> Run<'a> {
         self.evaluate(condition, &self.scope(token)).is_ok_and(|value| value.is_true())
     }
 
-    fn condition(&self, event: ElementIx) -> Option<&'a Expression> {
-        match self.process.element(event).trigger()? {
-            Trigger::Condition(condition) => Some(condition),
-            _ => None,
-        }
-    }
-
     pub(in crate::engine) fn react_to_changes(&mut self) {
         let mut changes = std::mem::take(&mut self.agenda.changes);
         changes.retain(|(scope, _)| self.instance.has_token(*scope));
         let touched: BTreeSet<u64> = changes.iter().flat_map(|(scope, name)| self.readers(*scope, name)).collect();
         for id in touched {
             if let Some(&Condition { token, event }) = self.instance.live.conditions.get(&id)
-                && self.condition(event).is_some_and(|condition| self.holds(token, condition))
+                && self.process.element(event).condition().is_some_and(|condition| self.holds(token, condition))
             {
                 self.then(token, Step::ConditionMet(id));
             }
@@ -51,12 +43,12 @@ impl<'a> Run<'a> {
     /// The open conditions that read this variable of this scope.
     fn readers(&self, scope: u64, name: &str) -> Vec<u64> {
         let reads = |event| {
-            let paths = self.condition(event).map_or(&[][..], Expression::reads);
+            let paths = self.process.element(event).condition().map_or(&[][..], Expression::reads);
             paths.iter().any(|path| path.first().is_none_or(|first| first == name))
         };
         let conditions = &self.instance.live.conditions;
         // Asking the model first keeps most writes from costing a look at every token.
-        if conditions.is_empty() || !(0..self.process.elements.len() as ElementIx).any(reads) {
+        if conditions.is_empty() || !self.process.watches(name) {
             return Vec::new();
         }
         let candidates: Vec<u64> = match scope {

@@ -60,6 +60,12 @@ pub fn load<'a>(reader: &Reader<'a>, node: Node<'a>) -> Loaded<Process> {
         digest: digest([node].into_iter().chain(referenced)),
         version_tag: version_tag.map(|tag| tag.text().into()),
         tags: tags?,
+        watched: elements
+            .iter()
+            .filter_map(Element::condition)
+            .flat_map(|condition| condition.reads())
+            .map(|path| path.first().cloned())
+            .collect(),
         index: elements.iter().zip(0..).map(|(element, ix)| (element.id.clone(), ix)).collect(),
         elements,
         flows,
