@@ -45,7 +45,7 @@ fn main() {
 fn measure(location: &Location, batch: usize, redis: Option<&Redis>, by_command: bool) {
     let count = (batch * 300).min(100_000);
     let mut writer = Writer::new(location);
-    let model = SourceFile { name: "parcel.bpmn".into(), text: include_str!("parcel.bpmn").into() };
+    let model = SourceFile::new("parcel.bpmn", include_str!("parcel.bpmn"));
     writer.feed(&[Input::Command(Command::Deploy { files: vec![Arc::new(model)], at_start: false })], 1);
     for name in ["Booked", "Weighed", "Delivered"] {
         let inputs: Vec<_> = (0..count).map(|number| message(name, number)).collect();

@@ -6,18 +6,30 @@ use std::{
     fs,
     io::{self, Read},
     path::Path,
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 
 /// The size of the largest file that is read whole.
 pub const MAX_FILE_BYTES: usize = 64 << 20;
 
+/// The most bytes that are searched to find a line's number.
+const BLOCK_BYTES: usize = 4_096;
+
 /// A model, rule or source file, decoded.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct SourceFile {
     /// The path as the user wrote it. Its ending tells the kind of file.
     pub name: String,
     pub text: String,
+    /// How many lines end before each block. Counted once, since a file may be asked for thousands of lines.
+    #[serde(skip)]
+    lines_ended: OnceLock<Vec<usize>>,
+}
+
+impl PartialEq for SourceFile {
+    fn eq(&self, other: &Self) -> bool {
+        self.name == other.name && self.text == other.text
+    }
 }
 
 /// What a file among the models holds.
@@ -58,6 +70,10 @@ pub enum FileError {
 }
 
 impl SourceFile {
+    pub fn new(name: impl Into<String>, text: impl Into<String>) -> Self {
+        Self { name: name.into(), text: text.into(), lines_ended: OnceLock::new() }
+    }
+
     pub fn read(path: &Path) -> Result<Arc<Self>, FileError> {
         let mut bytes = Vec::new();
         fs::File::open(path)
@@ -89,7 +105,7 @@ impl SourceFile {
         }
         put_declaration_first(&mut text);
         text.shrink_to_fit();
-        Ok(Arc::new(Self { name, text }))
+        Ok(Arc::new(Self::new(name, text)))
     }
 
     /// By the name's ending. A file that is named outright and has none of our endings is taken for a model.
@@ -99,7 +115,17 @@ impl SourceFile {
 
     /// The line, from 1, that holds the byte at `offset`.
     pub fn line_at(&self, offset: usize) -> usize {
-        memchr::memchr_iter(b'\n', &self.text.as_bytes()[..offset.min(self.text.len())]).count() + 1
+        let (text, line_ends) = (self.text.as_bytes(), |bytes| memchr::memchr_iter(b'\n', bytes).count());
+        let ended = self.lines_ended.get_or_init(|| {
+            let mut ended = vec![0];
+            for block in text.chunks(BLOCK_BYTES) {
+                ended.push(ended[ended.len() - 1] + line_ends(block));
+            }
+            ended
+        });
+        let offset = offset.min(text.len());
+        let block = offset / BLOCK_BYTES;
+        ended[block] + line_ends(&text[block * BLOCK_BYTES..offset]) + 1
     }
 }
 
@@ -141,4 +167,22 @@ fn put_declaration_first(text: &mut String) {
 
 pub(super) fn unreadable(path: &Path) -> impl Fn(io::Error) -> FileError {
     move |cause| FileError::Unreadable { name: path.display().to_string(), cause }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_offset_has_its_line_in_any_block_and_past_the_end() {
+        let mut random = fastrand::Rng::with_seed(1);
+        for size in [0, 1, BLOCK_BYTES - 1, BLOCK_BYTES, 3 * BLOCK_BYTES + 1] {
+            let text: String = (0..size).map(|_| if random.bool() { '\n' } else { 'a' }).collect();
+            let (file, mut line) = (SourceFile::new("a", text), 1);
+            for offset in 0..size + 2 {
+                assert_eq!(file.line_at(offset), line);
+                line += usize::from(file.text.as_bytes().get(offset) == Some(&b'\n'));
+            }
+        }
+    }
 }

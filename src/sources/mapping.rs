@@ -179,7 +179,7 @@ mod tests {
 
     fn apply(settings: &str, body: &'static str) -> Input {
         let text = format!("sources:\n- queue: q\n  {}", settings.replace('\n', "\n  "));
-        let sources = crate::sources::load(&[Arc::new(SourceFile { name: "a.sources.yaml".into(), text })]).unwrap();
+        let sources = crate::sources::load(&[Arc::new(SourceFile::new("a.sources.yaml", text))]).unwrap();
         let mut message = Message::new("stripe", Json::parse(body.into()).unwrap());
         (message.id, message.key) = (Some("own".into()), Some("own".into()));
         sources.broker[0].mapping.apply(message, 0)

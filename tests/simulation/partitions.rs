@@ -41,8 +41,8 @@ impl Partitions {
         let count = random.u32(2..4);
         let worlds: Vec<_> = (0..count).map(|_| Simulation::new(random.u64(..), planted, false)).collect();
         let stores: Vec<Memory> = worlds.iter().map(|each| each.world().database.memory.clone()).collect();
-        let text = include_str!("../../examples/parcels/parcels.bpmn").into();
-        let (model, shared) = (Arc::new(SourceFile { name: "parcels.bpmn".into(), text }), stores.clone());
+        let text = include_str!("../../examples/parcels/parcels.bpmn");
+        let (model, shared) = (Arc::new(SourceFile::new("parcels.bpmn", text)), stores.clone());
         let neighbours = Neighbours(Arc::new(move |other| Ok(Box::new(shared[other as usize].clone()))));
         for (index, simulation) in (0..).zip(&worlds) {
             let mut world = simulation.world();

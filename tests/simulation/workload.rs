@@ -31,7 +31,7 @@ pub struct Theme {
 
 macro_rules! files {
     ($($name:literal),*) => {
-        vec![$(Arc::new(SourceFile { name: $name.into(), text: include_str!(concat!("models/", $name)).into() })),*]
+        vec![$(Arc::new(SourceFile::new($name, include_str!(concat!("models/", $name))))),*]
     };
 }
 

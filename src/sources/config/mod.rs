@@ -146,7 +146,7 @@ impl Sources {
 }
 
 fn refuse(problems: Vec<Problem>) -> Result<(), Problems> {
-    if problems.is_empty() { Ok(()) } else { Err(Problems(problems.into_iter().map(variables::censor).collect())) }
+    if problems.is_empty() { Ok(()) } else { Err(Problems(variables::censor(problems))) }
 }
 
 #[cfg(test)]

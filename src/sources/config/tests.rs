@@ -1,7 +1,7 @@
 use super::*;
 
 fn read(text: &str) -> Result<Sources, Problems> {
-    let file = Arc::new(SourceFile { name: "models/shop.sources.yaml".into(), text: text.into() });
+    let file = Arc::new(SourceFile::new("models/shop.sources.yaml", text));
     load_with(&[file], &|name| (name == "SHOP").then(|| "postgres://shop:hunter2@db/shop".into()))
 }
 

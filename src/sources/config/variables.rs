@@ -36,9 +36,15 @@ pub fn expand(mut text: &str, environment: Environment) -> Result<(String, Vec<S
 }
 
 /// A problem is shown with its line, which may hold a password.
-pub fn censor(problem: Problem) -> Problem {
-    let file = Arc::new(SourceFile { name: problem.file.name.clone(), text: mask(&problem.file.text) });
-    Problem { file, message: mask(&problem.message), ..problem }
+pub fn censor(mut problems: Vec<Problem>) -> Vec<Problem> {
+    for in_one_file in problems.chunk_by_mut(|a, b| Arc::ptr_eq(&a.file, &b.file)) {
+        let file = &in_one_file[0].file;
+        let masked = Arc::new(SourceFile::new(&file.name, mask(&file.text)));
+        for problem in in_one_file {
+            (problem.file, problem.message) = (masked.clone(), mask(&problem.message));
+        }
+    }
+    problems
 }
 
 /// Keeps the length in bytes, so that spans stay right.

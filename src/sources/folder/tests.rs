@@ -5,7 +5,7 @@ use std::{fs, sync::Arc};
 /// Each row's payload or what is wrong with it, or why the file is refused.
 fn read_as(name: &str, settings: &str, bytes: impl AsRef<[u8]>) -> Result<Vec<String>, String> {
     let text = format!("sources:\n- {{folder: drop, object: Refund, {settings}}}");
-    let sources = crate::sources::load(&[Arc::new(SourceFile { name: "a.sources.yaml".into(), text })]).unwrap();
+    let sources = crate::sources::load(&[Arc::new(SourceFile::new("a.sources.yaml", text))]).unwrap();
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join(name), bytes).unwrap();
     let rows = Rows::open(&sources.folders[0], &folder.path().join(name), "test").map_err(|why| why.to_string())?;
@@ -140,8 +140,8 @@ fn json_lines_keep_their_text() {
 #[test]
 fn a_file_that_grows_while_it_is_read_gives_no_half_row() {
     use io::Write;
-    let text = "sources:\n- folder: drop".into();
-    let sources = crate::sources::load(&[Arc::new(SourceFile { name: "a.sources.yaml".into(), text })]).unwrap();
+    let text = "sources:\n- folder: drop";
+    let sources = crate::sources::load(&[Arc::new(SourceFile::new("a.sources.yaml", text))]).unwrap();
     let mut file = tempfile::Builder::new().suffix(".csv").tempfile().unwrap();
     write!(file, "id,note\n{}", format!("1,{}\n", "x".repeat(999)).repeat(1100)).unwrap();
     let rows = Rows::open(&sources.folders[0], file.path(), "test").unwrap();

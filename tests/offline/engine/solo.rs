@@ -32,7 +32,7 @@ pub fn json(text: &str) -> Json {
 }
 
 pub fn source(name: &str, text: &str) -> Arc<SourceFile> {
-    Arc::new(SourceFile { name: name.into(), text: text.into() })
+    Arc::new(SourceFile::new(name, text))
 }
 
 impl Solo {

@@ -26,7 +26,7 @@ use std::{
 pub const START: i64 = 1_893_456_000_000;
 
 pub fn file(name: &str, text: &str) -> Arc<SourceFile> {
-    Arc::new(SourceFile { name: name.into(), text: text.into() })
+    Arc::new(SourceFile::new(name, text))
 }
 
 /// Plays `steps` on `model(body)`. See [`play_files`].
