@@ -1,5 +1,6 @@
 //! Many instances on one tag, and many tags on one instance: the shortcuts give what a scan does, and cost less.
 
+use crate::depth::by_depth;
 use crate::support::{Driver, model};
 use correlay::{
     partition::{Command, Input, Settings, Target},
@@ -39,7 +40,7 @@ fn rota(filters: &str) -> String {
 #[test]
 fn a_crowded_tag_reaches_whom_a_scan_does() {
     let (mut delivered, mut blocked) = (0, 0);
-    for seed in 0..12 {
+    for seed in 0..by_depth(3, 12) {
         let mut random = fastrand::Rng::with_seed(seed);
         let start = |n: u64| input("Start", json!({"n": n, "ts": [n % 2], "got": []}));
         let mut inputs = Vec::from_iter((1..=24).map(start));
@@ -70,7 +71,7 @@ fn a_crowded_tag_reaches_whom_a_scan_does() {
         delivered += sifted.stat("delivered");
         blocked += sifted.stat("dead");
     }
-    assert!(delivered > 1000 && blocked > 30, "{delivered} delivered, {blocked} blocked");
+    assert!(delivered > by_depth(150, 1000) && blocked > by_depth(3, 30), "{delivered} delivered, {blocked} blocked");
 }
 
 #[test]
@@ -107,7 +108,7 @@ fn parcels(filters: &str) -> String {
 #[test]
 fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
     let (mut delivered, mut wide) = (0, 0);
-    for seed in 0..6 {
+    for seed in 0..by_depth(2, 6) {
         let mut random = fastrand::Rng::with_seed(seed);
         let (deliver, equality) =
             [("all", Some("line = payload.line")), ("one", Some("line = payload.line")), ("one", None)]
@@ -143,7 +144,10 @@ fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
         });
         assert_eq!(indexed, scanned, "seed {seed}");
     }
-    assert!(delivered > 300 && wide > 10, "{delivered} delivered, {wide} batches with wide waits");
+    assert!(
+        delivered > by_depth(60, 300) && wide > by_depth(1, 10),
+        "{delivered} delivered, {wide} batches with wide waits"
+    );
 }
 
 #[test]
