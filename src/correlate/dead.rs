@@ -51,7 +51,9 @@ pub fn counter(reason: Reason) -> crate::feel::Text {
 }
 
 fn set_listed(state: &mut State, entry: Entry, listed: bool) {
-    let (reason, sign) = (Reason::ALL[entry.2 as usize], if listed { 1 } else { -1 });
+    let reason = Reason::ALL.get(entry.2 as usize).ok_or("it is listed with no known reason");
+    let Some(&reason) = state.store.unless_damaged(&names::dead(entry.0), reason) else { return };
+    let sign = if listed { 1 } else { -1 };
     for index in [names::DEAD, names::dead_of(reason)] {
         state.store.set_entry(index, entry, listed);
     }

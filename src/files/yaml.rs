@@ -2,7 +2,7 @@
 
 use super::{Problem, Problems, SourceFile, suggestion};
 use serde::de::DeserializeOwned;
-use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter};
+use serde_saphyr::{Error, Location, MessageFormatter, UserMessageFormatter, budget::BudgetBreach};
 use std::{ops::Range, sync::Arc};
 
 /// How many events a file's aliases may stand for, all together.
@@ -14,6 +14,11 @@ const QUOTE_IT: &str =
 pub fn yaml<T: DeserializeOwned>(file: &Arc<SourceFile>) -> Result<T, Problems> {
     let mut options = serde_saphyr::Options::default();
     options.alias_limits.max_total_replayed_events = MAX_ALIASED_EVENTS;
+    if let Some(budget) = &mut options.budget {
+        // One anchor that hundreds of rules use is ordinary, and the limit above bounds what aliases cost.
+        budget.enforce_alias_anchor_ratio = false;
+        budget.max_merge_keys = budget.max_aliases;
+    }
     serde_saphyr::from_str_with_options(&file.text, options).map_err(|error| {
         let error = error.without_snippet();
         let span = error.location().as_ref().map_or(0..0, yaml_span);
@@ -34,6 +39,19 @@ pub fn yaml<T: DeserializeOwned>(file: &Arc<SourceFile>) -> Result<T, Problems> 
             }
             Error::UnknownAnchor { .. } => {
                 Problem::new(file, span, "this reads as an alias, and there is no such anchor").with_help(QUOTE_IT)
+            }
+            Error::Budget { breach: BudgetBreach::Depth { depth }, .. } => {
+                Problem::new(file, span, format!("this is nested more than {} levels deep", depth - 1))
+                    .with_help("join conditions with `and`, in place of an `except` within an `except`")
+            }
+            Error::Budget { breach, .. } => {
+                let what = match breach {
+                    BudgetBreach::Aliases { aliases } => format!("more than {} aliases", aliases - 1),
+                    BudgetBreach::Anchors { anchors } => format!("more than {} anchors", anchors - 1),
+                    BudgetBreach::Events { events } => format!("more than {} values, lists and mappings", events - 1),
+                    _ => "more than can be read".into(),
+                };
+                Problem::new(file, span, format!("the file has {what}")).with_help("make it shorter, or split it")
             }
             Error::Eof { .. } => Problem::new(file, span, "the file is empty, or cut short"),
             Error::ExternalMessage { .. } => Problem::new(file, span, UserMessageFormatter.format_message(error))

@@ -106,14 +106,17 @@ fn a_model_past_a_limit_is_refused() {
 fn yaml_past_a_limit_is_refused() {
     let tripled: String = (1..20).map(|n| format!(", &a{n} {{except: [*a{0}, *a{0}, *a{0}]}}", n - 1)).collect();
     let cases = [
-        (format!("except: {}[]{}", "[{except: ".repeat(40), "}]".repeat(40)), "depth: 65"),
-        (format!("then: [&a suspend task{}]", ", *a".repeat(50_001)), "aliases: 50001"),
+        (format!("except: {}[]{}", "[{except: ".repeat(40), "}]".repeat(40)), "more than 64 levels"),
+        (format!("then: [&a suspend task{}]", ", *a".repeat(50_001)), "more than 50000 aliases"),
         (format!("except: [&a0 {{}}{tripled}]"), "> 100000"),
     ];
     for (rule, words) in cases {
         let rules = format!("process: p\nrules: [{{on: task-start, task: t, {rule}}}]");
         ends(1, &[("model.bpmn", &process("<serviceTask id='t'/>")), ("p.rules.yaml", &rules)], CHECK, words);
     }
+    let rule = "{on: task-start, task: t, when: x, then: *a}";
+    let shared = format!("process: p\nrules: [{}, {}]", rule.replace("*a", "&a [remove task]"), [rule; 300].join(", "));
+    ends(0, &[("model.bpmn", &process("<serviceTask id='t'/>")), ("p.rules.yaml", &shared)], CHECK, "");
     ends(1, &[("a.sources.yaml", &format!("sources: [{{exchange: {}}}]", "a".repeat(256)))], CHECK, "255 bytes");
 }
 
