@@ -16,11 +16,11 @@ pub use memory::{Contents, Memory};
 pub use overlay::Overlay;
 
 use crate::feel::Text;
-use std::time::Duration;
+use std::{cmp::Ordering, time::Duration};
 use uuid::Uuid;
 
-/// The layout of what is stored. A store that bears a higher number is refused.
-pub const FORMAT: u32 = 1;
+/// The layout of what is stored. A store that bears another number is refused.
+pub const FORMAT: u32 = 2;
 
 /// Our own infrastructure failed. Deliveries stay unacked, and the writer reconnects and reloads.
 #[derive(Debug, Clone, thiserror::Error)]
@@ -36,14 +36,14 @@ pub enum Fault {
     Unusable(String),
 }
 
-/// Refuses what a later release wrote.
+/// Refuses a layout that is not ours. A store that is new bears 0.
 fn check_format(found: u64) -> Result<(), Fault> {
-    if found <= FORMAT.into() {
-        return Ok(());
-    }
-    Err(Fault::Unusable(format!(
-        "the store has format {found}, and this correlay knows formats up to {FORMAT}: run a newer correlay"
-    )))
+    let way_out = match found.cmp(&FORMAT.into()) {
+        Ordering::Greater => "run a newer correlay",
+        Ordering::Less if found > 0 => "no release wrote that one, so start with a new store",
+        _ => return Ok(()),
+    };
+    Err(Fault::Unusable(format!("the store has format {found}, and this correlay has format {FORMAT}: {way_out}")))
 }
 
 /// Reads committed state. Anyone may, with or without the lease.

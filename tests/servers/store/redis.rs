@@ -128,13 +128,15 @@ fn what_was_acknowledged_survives_sigkill() {
 }
 
 #[test]
-fn a_newer_format_is_refused() {
+fn another_format_is_refused() {
     let redis = Redis::start();
     let mut writer = Writer::at(&at(&redis.url()));
-    redis.call::<()>(&["HSET", &format!("{PREFIX}lease"), "format", &(FORMAT + 1).to_string()]);
-    assert!(matches!(writer.store.lease(&writer.owner, LONG), Err(Fault::Unusable(_))));
-    assert!(refusal(&at(&redis.url())).contains("run a newer correlay"));
-    assert!(at(&redis.url()).reader(0).is_err());
+    for (format, way_out) in [(FORMAT + 1, "run a newer correlay"), (FORMAT - 1, "start with a new store")] {
+        redis.call::<()>(&["HSET", &format!("{PREFIX}lease"), "format", &format.to_string()]);
+        assert!(matches!(writer.store.lease(&writer.owner, LONG), Err(Fault::Unusable(_))));
+        assert!(refusal(&at(&redis.url())).contains(way_out));
+        assert!(at(&redis.url()).reader(0).is_err());
+    }
 }
 
 #[test]
