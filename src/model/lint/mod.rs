@@ -7,7 +7,7 @@ use crate::{
     feel::Expression,
     files::{Problem, did_you_mean},
 };
-use names::{known_variables, message_name_as_field, payload_field_as_variable, written_variables};
+use names::{known_variables, message_name_as_field, payload_field_as_variable};
 use std::collections::BTreeSet;
 
 /// A warning's message and its way out.
@@ -17,7 +17,6 @@ type Finding = (String, String);
 pub fn warnings(process: &Process, deployed: &BTreeSet<&str>) -> Vec<Problem> {
     let reached = reachable(process);
     let variables = known_variables(process);
-    let written = written_variables(process);
     let tag_sources = tag_sources(process);
     let mut warnings = Vec::new();
     for (element, ix) in process.elements.iter().zip(0..) {
@@ -27,7 +26,7 @@ pub fn warnings(process: &Process, deployed: &BTreeSet<&str>) -> Vec<Problem> {
         findings.extend(decision(element));
         if let Some(event) = element.message_event() {
             findings.extend(constant_filter(event));
-            findings.extend(payload_field_as_variable(element, &variables, written.as_ref()));
+            findings.extend(payload_field_as_variable(process, element, &variables));
             findings.extend(message_name_as_field(event));
             findings.extend(unchecked_type(event));
             findings.extend(unmatched_tag(event, &tag_sources));

@@ -3,7 +3,7 @@
 use super::{Finding, tag_filter};
 use crate::{
     feel::{Expression, Value},
-    model::{Element, Kind, MessageEvent, Process, Trigger},
+    model::{Element, ElementIx, Kind, MessageEvent, Process, Trigger},
 };
 use std::collections::BTreeSet;
 
@@ -44,11 +44,31 @@ pub fn known_variables(process: &Process) -> BTreeSet<&str> {
     known
 }
 
-/// The variables that can change once an instance has begun. `None` if any can, since results are written unmapped.
-pub fn written_variables(process: &Process) -> Option<BTreeSet<&str>> {
+/// The elements that may run before a wait is over: all but those that only its end leads to.
+fn not_after<'p>(process: &'p Process, wait: &Element) -> impl Iterator<Item = &'p Element> {
+    let reached = |mut open: Vec<ElementIx>| {
+        let mut reached = BTreeSet::from_iter(open.iter().copied());
+        while let Some(element) = open.pop().map(|ix| process.element(ix)) {
+            let flows = element.outgoing.iter().filter(|_| element.id != wait.id);
+            open.extend(flows.map(|flow| process.flow(*flow).target).filter(|next| reached.insert(*next)));
+        }
+        reached
+    };
+    let is_root = |ix: &ElementIx| process.element(*ix).incoming.is_empty();
+    let mut elements = reached((0..process.elements.len() as ElementIx).filter(is_root).collect());
+    let later = reached(wait.outgoing.iter().map(|flow| process.flow(*flow).target).collect());
+    if later.iter().any(|ix| process.element(*ix).id == wait.id) {
+        elements.extend(later);
+    }
+    elements.into_iter().map(|ix| process.element(ix))
+}
+
+/// The variables that can change between an instance's start and the end of a wait. `None` if any can, since results
+/// are written unmapped.
+fn written_variables<'p>(process: &'p Process, wait: &Element) -> Option<BTreeSet<&'p str>> {
     let mut written = BTreeSet::new();
     let is_start = |element: &Element| element.parent.is_none() && matches!(element.kind, Kind::Start { .. });
-    for element in process.elements.iter().filter(|element| !is_start(element)) {
+    for element in not_after(process, wait).filter(|element| !is_start(element)) {
         written.extend(
             element.inputs.iter().chain(&element.outputs).filter_map(|mapping| Some(mapping.target.first()?.as_str())),
         );
@@ -71,11 +91,7 @@ pub fn written_variables(process: &Process) -> Option<BTreeSet<&str>> {
     Some(written)
 }
 
-pub fn payload_field_as_variable(
-    element: &Element,
-    variables: &BTreeSet<&str>,
-    written: Option<&BTreeSet<&str>>,
-) -> Option<Finding> {
+pub fn payload_field_as_variable(process: &Process, element: &Element, variables: &BTreeSet<&str>) -> Option<Finding> {
     let event = element.message_event()?;
     let filter = event.data_filter.as_ref()?;
     let equalities: Vec<_> = filter.conjuncts().iter().filter_map(Expression::as_equality).collect();
@@ -92,12 +108,14 @@ pub fn payload_field_as_variable(
     };
     // A filter that reads neither the message nor anything that changes says the same of every message. If it holds
     // a variable against an unknown name, it means a field by that.
-    let is_fixed = written.is_some_and(|written| {
-        names(filter).all(|name| !["payload", "envelope"].contains(&name) && !written.contains(name))
-    });
+    let is_fixed = |_: &&str| {
+        !names(filter).any(|name| ["payload", "envelope"].contains(&name))
+            && written_variables(process, element)
+                .is_some_and(|written| !names(filter).any(|name| written.contains(name)))
+    };
     let stranger = || {
         let has_variable = names(filter).any(|name| variables.contains(name));
-        names(filter).find(|name| is_fixed && has_variable && !variables.contains(name))
+        names(filter).find(|name| has_variable && !variables.contains(name)).filter(is_fixed)
     };
     let name = compared_with_itself.or_else(|| names(filter).find(is_field)).or_else(stranger)?;
     let message = format!("in a dataFilter `{name}` is a variable of the instance, never a field of the payload");

@@ -76,6 +76,13 @@ fn a_filter_between_two_variables_is_sound_if_either_can_change() {
 }
 
 #[test]
+fn a_worker_that_comes_only_after_the_wait_does_not_excuse_a_missing_payload() {
+    let order = include_str!("../../../examples/order/order.bpmn");
+    assert!(warnings(order).is_empty());
+    assert!(warnings(&order.replace("payload.amount >=", "amount >="))[0].contains("write `payload.amount`"));
+}
+
+#[test]
 fn a_field_of_the_messages_type_is_not_taken_for_a_variable() {
     let body = r#"<receiveTask id="t" messageRef="typed" c:dataFilter="paid > 0"/>"#.to_string() + &flow("s", "t");
     let beside =
