@@ -20,8 +20,11 @@ pub fn yaml<T: DeserializeOwned>(file: &Arc<SourceFile>) -> Result<T, Problems> 
         budget.max_merge_keys = budget.max_aliases;
     }
     serde_saphyr::from_str_with_options(&file.text, options).map_err(|error| {
-        let error = error.without_snippet();
+        let mut error = error.without_snippet();
         let span = error.location().as_ref().map_or(0..0, yaml_span);
+        while let Error::AliasError { error: within, .. } = error {
+            error = within;
+        }
         match error {
             Error::SerdeUnknownField { field, expected, .. } => {
                 Problem::new(file, span, format!("unknown key `{field}`")).with_help(suggestion(field, expected))
@@ -52,6 +55,10 @@ pub fn yaml<T: DeserializeOwned>(file: &Arc<SourceFile>) -> Result<T, Problems> 
                     _ => "more than can be read".into(),
                 };
                 Problem::new(file, span, format!("the file has {what}")).with_help("make it shorter, or split it")
+            }
+            Error::AliasReplayLimitExceeded { .. } => {
+                let message = format!("aliases stand for more than {MAX_ALIASED_EVENTS} values, lists and mappings");
+                Problem::new(file, span, message).with_help("use fewer aliases within anchors, or split the file")
             }
             Error::Eof { .. } => Problem::new(file, span, "the file is empty, or cut short"),
             Error::ExternalMessage { .. } => Problem::new(file, span, UserMessageFormatter.format_message(error))

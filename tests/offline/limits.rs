@@ -108,7 +108,7 @@ fn yaml_past_a_limit_is_refused() {
     let cases = [
         (format!("except: {}[]{}", "[{except: ".repeat(40), "}]".repeat(40)), "more than 64 levels"),
         (format!("then: [&a suspend task{}]", ", *a".repeat(50_001)), "more than 50000 aliases"),
-        (format!("except: [&a0 {{}}{tripled}]"), "> 100000"),
+        (format!("except: [&a0 {{}}{tripled}]"), "aliases stand for more than 100000"),
     ];
     for (rule, words) in cases {
         let rules = format!("process: p\nrules: [{{on: task-start, task: t, {rule}}}]");

@@ -78,7 +78,9 @@ keys! {
 /// A key that is written needs a value: `pattern: #` is a comment in YAML, and `when:` alone would pass everything.
 fn present<'de, D: serde::Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Result<Option<Spanned<T>>, D::Error> {
     let Spanned { value, referenced, defined } = Spanned::<Option<T>>::deserialize(from)?;
-    let value = value.ok_or_else(|| serde::de::Error::custom("this key has no value; put a `#` in quotes"))?;
+    let value = value.ok_or_else(|| {
+        serde::de::Error::custom("this key has no value; give it one or remove it, and put a `#` in quotes")
+    })?;
     Ok(Some(Spanned::new(value, referenced, defined)))
 }
 
