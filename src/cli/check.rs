@@ -1,7 +1,7 @@
 //! `correlay check`: loads models, and says how their messages will be matched.
 
-use super::counted;
 use crate::{
+    console::counted,
     correlate::Plan,
     files::{self, FileKind, Problem, Problems, SourceFile},
     model::{self, Element, Kind, MessageEvent, Process},
@@ -61,8 +61,9 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
     for warning in warnings.iter().take(MAX_WARNINGS_SHOWN) {
         note!("warning: {warning}\n   help: {}", warning.help.as_deref().unwrap_or_default());
     }
-    let (loaded, warned) = (counted(processes.len(), "process"), counted(warnings.len(), "warning"));
-    writeln!(out, "{} checked: {loaded} can run, with {warned}.", counted(files.len(), "file")).into_diagnostic()?;
+    let (loaded, warned) = (counted(processes.len() as u64, "process"), counted(warnings.len() as u64, "warning"));
+    writeln!(out, "{} checked: {loaded} can run, with {warned}.", counted(files.len() as u64, "file"))
+        .into_diagnostic()?;
     Ok(if args.strict && !warnings.is_empty() { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 

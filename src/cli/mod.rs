@@ -52,16 +52,6 @@ pub fn command() -> clap::Command {
     <Cli as clap::CommandFactory>::command()
 }
 
-/// "1 process", "2 processes".
-fn counted(count: usize, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with('s') => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
-}
-
 /// Runs the command that the process's arguments name.
 pub fn main() -> ExitCode {
     // Lines stay whole, so that editors and grep find `file:line`. It fails only if an embedding program has its own hook.

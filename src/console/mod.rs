@@ -14,6 +14,8 @@ mod sign_in;
 mod traffic;
 mod visit;
 
+pub use parts::counted;
+
 use crate::{draw::Drawing, engine::Version, lock, manager::Manager};
 use axum::{
     Router,

@@ -11,7 +11,7 @@ use crate::{
 use serde::{Deserialize, Serialize};
 
 /// The most candidates whose instances are read at once.
-const STRETCH: usize = 512;
+pub(super) const STRETCH: usize = 512;
 const PAST_ALL_WAITS: u64 = u64::MAX;
 
 /// A wait that accepts the message. As entries, receivers sort oldest wait first.

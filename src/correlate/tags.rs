@@ -1,5 +1,6 @@
 //! The tags of instances, and the public sets that index them.
 
+use super::search::STRETCH;
 use crate::{
     engine::{Instance, InstanceId},
     feel::{Env, Text, Value},
@@ -77,7 +78,7 @@ fn first_carrier(
             let is_sought = |instance: &Instance| sieve.passes(instance) && instance.tags.contains(tag);
             let place = ids.iter().position(|id| state.instance(*id).is_some_and(is_sought));
             let found = place.map(|place| ids[place]);
-            (last, limit) = (ids.get(limit - 1).copied(), 512);
+            (last, limit) = (ids.get(limit - 1).copied(), STRETCH);
             ids.truncate(place.unwrap_or(usize::MAX));
             state.store.strike(tag, sieve, ids);
             if found.is_some() || last.is_none() {

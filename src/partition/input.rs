@@ -51,6 +51,14 @@ pub enum Input {
 }
 
 impl Input {
+    /// The message, if this is one that comes from outside, fit or not.
+    pub fn outside_message(&self) -> Option<&Arc<Message>> {
+        match self {
+            Self::Message { message, .. } | Self::Rejected { message, .. } | Self::Ignored { message } => Some(message),
+            _ => None,
+        }
+    }
+
     /// The input for a message that was `read` with this result.
     pub fn arrived(mut message: Message, read: Result<(), Rejection>) -> Self {
         let read = read.and(message.bound_envelope());

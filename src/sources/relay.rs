@@ -118,9 +118,7 @@ fn fill<Mark>(
             && bytes < CHUNK_BYTES
             && let Some((input, mark)) = rows.next().transpose()?
         {
-            if let Input::Message { message, .. } | Input::Rejected { message, .. } | Input::Ignored { message } =
-                &input
-            {
+            if let Some(message) = input.outside_message() {
                 bytes += message.payload.as_str().len() + message.original.body.as_ref().map_or(0, |body| body.len());
             }
             inputs.push(input);

@@ -14,9 +14,9 @@ fn pick<'a>(rng: &mut Rng, choices: &'a str) -> &'a str {
     rng.choice(choices.split("; ").collect::<Vec<_>>()).unwrap()
 }
 
-/// So many, or `CORRELAY_TEST_SEEDS` hundredths of that.
+/// So many, times `CORRELAY_TEST_SCALE`.
 fn rounds(count: usize) -> usize {
-    std::env::var("CORRELAY_TEST_SEEDS").map_or(count, |seeds| count * seeds.parse::<usize>().unwrap() / 100)
+    count * std::env::var("CORRELAY_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap())
 }
 
 fn fill(form: &str, mut part: impl FnMut() -> String) -> String {

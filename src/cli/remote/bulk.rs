@@ -1,7 +1,7 @@
 //! Orders for many instances or messages, and the account of what they did.
 
 use super::{client::Server, route::Route, show};
-use crate::{cli::counted, manager::Done};
+use crate::{console::counted, manager::Done};
 use miette::{Result, bail};
 use serde::Serialize;
 
@@ -30,10 +30,10 @@ impl Server {
                 subject if refused.reason.starts_with(&format!("{subject} ")) => refused.reason.clone(),
                 subject => format!("{subject}: {}", refused.reason),
             });
-            show::lines(refusals.chain([format!("{} {participle}", counted(done.changed, noun))]))?;
+            show::lines(refusals.chain([format!("{} {participle}", counted(done.changed as u64, noun))]))?;
         }
         if !done.refused.is_empty() {
-            bail!("{} refused", counted(done.refused.len(), noun));
+            bail!("{} refused", counted(done.refused.len() as u64, noun));
         }
         Ok(())
     }

@@ -114,10 +114,7 @@ impl Way<'_> {
                     .map(Some)
             }
             Self::Amqp(runtime, client) => {
-                let messages = lines.iter().filter_map(|(_, input)| match input {
-                    Input::Message { message, .. } | Input::Rejected { message, .. } => Some(&**message),
-                    _ => None,
-                });
+                let messages = lines.iter().filter_map(|(_, input)| input.outside_message().map(AsRef::as_ref));
                 Ok(runtime.block_on(client.publish(messages)).map(|()| None)?)
             }
         }

@@ -19,9 +19,9 @@ const ATTRIBUTES: [&str; 7] = [
     r#" correlay:deliver="one""#,
 ];
 
-/// The seeds of a property test: so many, unless `CORRELAY_TEST_SEEDS` asks for more.
+/// The seeds of a property test: so many, times `CORRELAY_TEST_SCALE`.
 pub fn seeds(count: u64) -> impl Iterator<Item = u64> {
-    let count = std::env::var("CORRELAY_TEST_SEEDS").map_or(count, |count| count.parse().unwrap());
+    let count = count * std::env::var("CORRELAY_TEST_SCALE").map_or(1, |scale| scale.parse().unwrap());
     (0..count).inspect(|seed| println!("seed {seed}"))
 }
 
