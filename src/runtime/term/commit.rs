@@ -6,7 +6,8 @@ use crate::{
     partition::{Batch, Catalog, Partition, Reply},
     runtime::{
         Role,
-        outbox::Packed,
+        link::Link,
+        outbox::{Outbox, Packed},
         pending::{Caller, Isolated, Origin},
         records::Record,
         request::Note,
@@ -131,13 +132,13 @@ impl Term {
 
     /// Sends the staged commit, perhaps again, and then lets go what waits for it.
     pub(super) fn commit(&mut self, parts: &mut Parts) -> Result<(), Setback> {
-        let Some(staged) = self.staged.take() else { return Ok(()) };
+        let Some(mut staged) = self.staged.take() else { return Ok(()) };
         let Writes { records, indexes, counts, journal, .. } = &staged.writes;
         let is_needed = !(records.is_empty() && indexes.is_empty() && counts.is_empty() && journal.is_empty());
         // A caller's answer has to hold for the store as it is, which only a commit shows.
         if is_needed || !staged.callers.is_empty() {
             let sent = match !staged.was_sent && self.gathers_next(parts, &staged.writes) {
-                true => self.commit_overlapped(parts, &staged.writes),
+                true => self.commit_overlapped(parts, &staged.writes, &mut staged.parcel),
                 false => parts.store.commit(&self.owner, self.committed + 1, &staged.writes),
             };
             if let Err(fault) = sent {
@@ -153,12 +154,7 @@ impl Term {
             parts.handle.announce_commit();
         }
 
-        if let Some(link) = &mut self.link {
-            link.ack();
-            if let Some(parcel) = staged.parcel {
-                self.outbox.committed(parcel, &mut *link.session);
-            }
-        }
+        release(&mut self.link, &mut self.outbox, &mut staged.parcel);
         let started = staged.started.map(log_deployment).transpose()?.is_some();
         if let Some(catalog) = staged.catalog.filter(|_| started || self.catalog.is_some()) {
             self.share_catalog(parts, catalog);
@@ -190,6 +186,15 @@ impl Term {
             parts.handle.set_catalog(self.catalog.clone());
             self.declare_jobs();
         }
+    }
+}
+
+/// Acks and publishes what has just been committed. A second call finds nothing left.
+pub(super) fn release(link: &mut Option<Link>, outbox: &mut Outbox, parcel: &mut Option<Packed>) {
+    let Some(link) = link else { return };
+    link.ack();
+    if let Some(parcel) = parcel.take() {
+        outbox.committed(parcel, &mut *link.session);
     }
 }
 

@@ -4,12 +4,14 @@
 //! not answer them while it commits. Then the commit goes out on a thread of its own. Any later read waits for it, so
 //! the store sees its calls in one order, whatever the timing. Only a store that reads beside its commits gets both at
 //! once. The batch counts only if the commit succeeds.
+//!
+//! The commit's thread also acks and publishes, so that the broker's work falls beside the rest of the batch too.
 
-use super::Term;
+use super::{Term, commit::release};
 use crate::{
     feel::Text,
     partition::Batch,
-    runtime::writer::Parts,
+    runtime::{outbox::Packed, writer::Parts},
     store::{Counters, Fault, Found, JournalEntry, Overlay, Owner, Reader, Reads, Store, Writes},
 };
 use std::{
@@ -18,7 +20,7 @@ use std::{
     thread::{self, Scope, ScopedJoinHandle},
 };
 
-/// Overlapping delays the acks and answers of a commit, so both batches must be at least this part of a full one.
+/// Overlapping delays a commit and its answers, so both batches must be at least this part of a full one.
 const LEAST_SHARE: usize = 8;
 
 impl Term {
@@ -39,11 +41,17 @@ impl Term {
 
     /// Commits `writes`, and leaves the next batch in `self.ahead`. If that one fails or panics it is only dropped:
     /// the next step applies it again, alone, and deals with what happens then.
-    pub(super) fn commit_overlapped(&mut self, parts: &mut Parts, writes: &Writes) -> Result<(), Fault> {
+    pub(super) fn commit_overlapped(
+        &mut self,
+        parts: &mut Parts,
+        writes: &Writes,
+        parcel: &mut Option<Packed>,
+    ) -> Result<(), Fault> {
         let (owner, number, now) = (&self.owner, self.committed + 1, parts.host.now());
         let (partition, inputs) = (self.partition.take(), self.pending.next(2 * parts.config.batch));
+        let mut then = || release(&mut self.link, &mut self.outbox, parcel);
         let (applied, committed) = thread::scope(|scope| {
-            let (beside, progress) = (parts.store.beside(), Progress::Unsent(&mut *parts.store));
+            let (beside, progress) = (parts.store.beside(), Progress::Unsent(&mut *parts.store, &mut then));
             let mut store = Committing { scope, owner, number, writes, overlay: Overlay::of(writes), beside, progress };
             if store.beside.is_some() {
                 store.foreseen();
@@ -72,7 +80,8 @@ struct Committing<'scope, 'env> {
 }
 
 enum Progress<'scope, 'env> {
-    Unsent(&'env mut dyn Store),
+    /// With what follows the commit at once, if it succeeds.
+    Unsent(&'env mut dyn Store, &'env mut (dyn FnMut() + Send)),
     Sent(ScopedJoinHandle<'scope, Result<&'env mut dyn Store, Fault>>),
     Over(Result<&'env mut dyn Store, Fault>),
 }
@@ -105,7 +114,7 @@ impl Reader for Committing<'_, '_> {
     fn read(&mut self, reads: &Reads) -> Result<Found, Fault> {
         match (&mut self.beside, &mut self.progress) {
             (Some(beside), _) => self.overlay.read(&mut **beside, reads),
-            (None, Progress::Unsent(store)) => self.overlay.read(*store, reads),
+            (None, Progress::Unsent(store, _)) => self.overlay.read(*store, reads),
             _ => self.landed()?.read(reads),
         }
     }
@@ -113,8 +122,8 @@ impl Reader for Committing<'_, '_> {
     fn foreseen(&mut self) {
         let Self { scope, owner, number, writes, .. } = *self;
         self.advance(|progress| {
-            let Progress::Unsent(store) = progress else { return progress };
-            let commit = move || store.commit(owner, number, writes).map(|()| store);
+            let Progress::Unsent(store, then) = progress else { return progress };
+            let commit = move || store.commit(owner, number, writes).inspect(|()| then()).map(|()| store);
             let spawned = thread::Builder::new().name("commit".into()).spawn_scoped(scope, commit);
             spawned.map_or_else(|error| Progress::Over(Err(Fault::Unreachable(error.to_string()))), Progress::Sent)
         });
