@@ -1,5 +1,5 @@
 # From the project's root: docker build -f docker/Dockerfile -t correlay .
-FROM rust:1.95-bookworm AS build
+FROM rust:1.100-bookworm AS build
 WORKDIR /source
 COPY . .
 RUN --mount=type=cache,target=/usr/local/cargo/registry \

@@ -58,7 +58,7 @@ impl Switchboard {
 
     /// Keeps the line connected, and has `answer` answer each call. It never ends.
     pub async fn listen(self, answer: impl Fn(Vec<u8>) -> BoxFuture<'static, Vec<u8>> + Send + Sync) {
-        for attempt in 0.. {
+        for attempt in 0..usize::MAX {
             if let Err(fault) = self.converse(attempt, &answer).await {
                 // The writers warn of a lost broker.
                 tracing::debug!("no line to the other workers: {fault}");

@@ -100,10 +100,10 @@ fn pick<'a>(sources: &'a Sources, object: Option<&str>) -> Result<&'a FolderSour
     let mut found = sources.folders.iter().filter(|source| object.is_none_or(|object| source.object == object));
     match (found.next(), found.next()) {
         (Some(source), None) => Ok(source),
-        _ if sources.folders.is_empty() => bail!("these files declare no folder source"),
+        _ if sources.folders.is_empty() => Err(miette!("these files declare no folder source")),
         _ => {
             let objects: Vec<_> = sources.folders.iter().map(|source| source.object.as_str()).collect();
-            bail!("choose one folder source with --object: {}", objects.join(", "))
+            Err(miette!("choose one folder source with --object: {}", objects.join(", ")))
         }
     }
 }

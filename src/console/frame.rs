@@ -7,7 +7,7 @@ use super::{
     visit::{Asked, Visit},
 };
 use crate::{lock, manager::Overview};
-use maud::{DOCTYPE, Markup, html};
+use maud::{DOCTYPE, Html, html};
 
 /// An address, a name, and the path of an icon in a square of 16.
 type Entry = (&'static str, &'static str, &'static str);
@@ -39,7 +39,7 @@ const NAVIGATION: &[(&str, &[Entry])] = &[
     ("Try", &[("/ui/try", "Dry run", "M4.5 2.5v11l9-5.5z"), ("/ui/feel", "FEEL", "M5 4L1.5 8 5 12M11 4l3.5 4-3.5 4")]),
 ];
 
-pub fn document(title: &str, body: Markup) -> Markup {
+pub fn document(title: &str, body: Html) -> Html {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -56,12 +56,12 @@ pub fn document(title: &str, body: Markup) -> Markup {
     }
 }
 
-pub fn brand() -> Markup {
+pub fn brand() -> Html {
     html! { a.brand href=(links::HOME) { img src=(assets::ICON.path) alt="" width="24" height="24"; "Correlay" } }
 }
 
 /// There is no `visit` if the store cannot be read.
-pub fn page(asked: &Asked, visit: Option<&Visit>, title: &str, content: Markup) -> Markup {
+pub fn page(asked: &Asked, visit: Option<&Visit>, title: &str, content: Html) -> Html {
     let notice = visit.and_then(|visit| lock(&visit.console.notices).take(asked.text("notice")));
     let body = html! {
         a.skip href="#content" { "Skip to the content" }
@@ -95,7 +95,7 @@ pub fn page(asked: &Asked, visit: Option<&Visit>, title: &str, content: Markup) 
     document(title, body)
 }
 
-fn navigation(path: &str, overview: Option<&Overview>) -> Markup {
+fn navigation(path: &str, overview: Option<&Overview>) -> Html {
     let pending = |address| match (address, overview) {
         ("/ui/holds", Some(overview)) => overview.on_hold,
         ("/ui/dead", Some(overview)) => overview.dead.values().sum(),
@@ -116,7 +116,7 @@ fn navigation(path: &str, overview: Option<&Overview>) -> Markup {
 }
 
 /// These explain why nothing moves, so they are on every page.
-fn banners(visit: &Visit) -> Markup {
+fn banners(visit: &Visit) -> Html {
     let overview = &visit.overview;
     let troubles: indexmap::IndexSet<_> = overview.partitions.iter().filter_map(|it| it.trouble.as_ref()).collect();
     html! {
@@ -136,6 +136,6 @@ fn banners(visit: &Visit) -> Markup {
     }
 }
 
-fn icon(outline: &str) -> Markup {
+fn icon(outline: &str) -> Html {
     html! { svg.icon viewBox="0 0 16 16" width="16" height="16" aria-hidden="true" { path d=(outline) {} } }
 }

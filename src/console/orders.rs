@@ -14,7 +14,7 @@ use crate::{
     message::{Outcome, Reason, named},
     partition::MessageRecord,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::VecDeque,
@@ -130,12 +130,12 @@ fn among(asked: &Asked) -> String {
 }
 
 /// A form that is just a button. It leads back to the page that it is on.
-pub fn button(visit: &Visit, order: Order, fields: &[(&str, &str)]) -> Markup {
+pub fn button(visit: &Visit, order: Order, fields: &[(&str, &str)]) -> Html {
     form(visit, order, fields, html! {})
 }
 
 /// The same, with `inputs` before the button.
-pub fn form(visit: &Visit, order: Order, fields: &[(&str, &str)], inputs: Markup) -> Markup {
+pub fn form(visit: &Visit, order: Order, fields: &[(&str, &str)], inputs: Html) -> Html {
     let is_remedy = matches!(order, Order::Replay | Order::Retry | Order::Resume);
     html! {
         form.order method="post" action="/ui/orders" {
@@ -174,9 +174,9 @@ pub fn obey(visit: &Visit) -> Result<View> {
 }
 
 /// Gives the notice that tells of it.
-fn carry_out(visit: &Visit, order: Order) -> Result<Markup> {
+fn carry_out(visit: &Visit, order: Order) -> Result<Html> {
     let (manager, asked, runtime) = (&visit.manager, &visit.asked, tokio::runtime::Handle::current());
-    let act = |action, past: &str| -> Result<Markup> {
+    let act = |action, past: &str| -> Result<Html> {
         let id = asked.id()?;
         manager.act_on(id, &action, false)?;
         let holds = Error::optional(manager.instance(id))?.map_or(0, |instance| instance.holds.len());
@@ -235,7 +235,7 @@ fn variables(asked: &Asked) -> Result<Option<Json>> {
     asked.get("variables").map(parse).transpose()
 }
 
-fn repeat(past: &str, noun: &str, step: impl Fn(Option<Cursor>) -> Result<Done>) -> Result<Markup> {
+fn repeat(past: &str, noun: &str, step: impl Fn(Option<Cursor>) -> Result<Done>) -> Result<Html> {
     let (began, mut all) = (Instant::now(), step(None)?);
     while all.next.is_some() && began.elapsed() < PATIENCE {
         let done = step(all.next)?;
@@ -252,7 +252,7 @@ fn repeat(past: &str, noun: &str, step: impl Fn(Option<Cursor>) -> Result<Done>)
     Ok(notice(all.refused.is_empty() && all.next.is_none(), text))
 }
 
-fn outcome(record: MessageRecord) -> Markup {
+fn outcome(record: MessageRecord) -> Html {
     let text = html! {
         a href=(links::message(record.number)) { (record.name) " #" (record.number) }
         " is " (verdict(record.outcome, record.reason)) "."
@@ -260,23 +260,23 @@ fn outcome(record: MessageRecord) -> Markup {
     notice(matches!(record.outcome, Outcome::Delivered | Outcome::Started), text)
 }
 
-fn notice(is_good: bool, text: Markup) -> Markup {
+fn notice(is_good: bool, text: Html) -> Html {
     html! { #notice .banner.good[is_good].warn[!is_good] role="status" { p { (text) } } }
 }
 
 /// What orders did, until the next page has shown it. An address carries only a key, so no link can put words here.
 #[derive(Default)]
-pub struct Notices(VecDeque<(String, Markup)>);
+pub struct Notices(VecDeque<(String, Html)>);
 
 impl Notices {
-    fn add(&mut self, notice: Markup) -> String {
+    fn add(&mut self, notice: Html) -> String {
         let key = Uuid::new_v4().simple().to_string();
         self.0.push_front((key.clone(), notice));
         self.0.truncate(MOST_NOTICES);
         key
     }
 
-    pub fn take(&mut self, key: &str) -> Option<Markup> {
+    pub fn take(&mut self, key: &str) -> Option<Html> {
         let place = self.0.iter().position(|(known, _)| known == key)?;
         self.0.remove(place).map(|(_, notice)| notice)
     }

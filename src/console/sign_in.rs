@@ -6,10 +6,10 @@ use axum::{
     Extension, Form, Router,
     extract::{DefaultBodyLimit, Query},
     http::{HeaderMap, StatusCode, header},
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{IntoResponse, Redirect, Response},
     routing::{get, post},
 };
-use maud::html;
+use maud::{Html, html};
 use serde::Deserialize;
 
 /// Anyone may post here.
@@ -49,7 +49,7 @@ async fn sign_out(token: Option<Extension<Token>>) -> impl IntoResponse {
     (token.map(|token| [(header::SET_COOKIE, token.close_session())]), Redirect::to(SIGN_IN))
 }
 
-fn form(attempt: &Attempt, was_wrong: bool) -> Html<String> {
+fn form(attempt: &Attempt, was_wrong: bool) -> Html {
     let body = html! {
         main.gate {
             (frame::brand())
@@ -66,5 +66,5 @@ fn form(attempt: &Attempt, was_wrong: bool) -> Html<String> {
             }
         }
     };
-    Html(frame::document("Sign in", body).0)
+    frame::document("Sign in", body)
 }

@@ -3,7 +3,7 @@
 
 use super::{Console, parts::count};
 use crate::{lock, message::Outcome};
-use maud::{Markup, html};
+use maud::{Html, html};
 use std::{
     collections::VecDeque,
     sync::Weak,
@@ -55,7 +55,7 @@ impl Traffic {
         self.0.truncate(SAMPLES);
     }
 
-    pub fn chart(&self) -> Markup {
+    pub fn chart(&self) -> Html {
         let peak = self.0.iter().map(|rates| rates.iter().sum()).fold(0.0, f64::max);
         let top = round_up(peak);
         let recent = |outcome| {

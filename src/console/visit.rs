@@ -14,10 +14,10 @@ use axum::{
     Form, RequestExt,
     extract::{Query, RawPathParams, Request, State, rejection::FormRejection},
     http::{Method, StatusCode},
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{IntoResponse, Redirect, Response},
     routing::{MethodFilter, MethodRouter, on, post},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 use serde::de::DeserializeOwned;
 use std::{fmt::Display, str::FromStr, sync::Arc};
 
@@ -44,12 +44,12 @@ pub struct Asked {
 }
 
 pub enum View {
-    Page { title: String, content: Markup },
+    Page { title: String, content: Html },
     Redirect(String),
 }
 
 impl View {
-    pub fn page(title: impl Into<String>, content: Markup) -> Result<Self> {
+    pub fn page(title: impl Into<String>, content: Html) -> Result<Self> {
         Ok(Self::Page { title: title.into(), content })
     }
 }
@@ -75,7 +75,7 @@ async fn answer(console: Arc<Console>, request: Request, show: fn(&Visit) -> Res
         let visit = Visit { console, manager: manager.clone(), overview, catalog, asked };
         Ok(match show(&visit) {
             Ok(View::Page { title, content }) => {
-                Html(frame::page(&visit.asked, Some(&visit), &title, content).0).into_response()
+                frame::page(&visit.asked, Some(&visit), &title, content).into_response()
             }
             Ok(View::Redirect(address)) => Redirect::to(&address).into_response(),
             Err(error) => failure(&visit.asked, Some(&visit), error),
@@ -95,7 +95,7 @@ fn failure(asked: &Asked, visit: Option<&Visit>, error: Error) -> Response {
     let advice =
         html! { (prose(&error)) br; br; a.button href=(links::local(asked.text("back"))) data-back { "Go back" } };
     let content = html! { h1.unseen { (title) } .card { (empty(title, advice)) } };
-    (status, Html(frame::page(asked, visit, title, content).0)).into_response()
+    (status, frame::page(asked, visit, title, content)).into_response()
 }
 
 /// axum's words for a form that is too large name no limit.

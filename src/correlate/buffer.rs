@@ -21,7 +21,7 @@ pub struct Buffered {
     pub arrived: Millis,
     pub outcome: Outcome,
     pub thrown: bool,
-    pub holders: SmallVec<[Holder; 1]>,
+    pub holders: SmallVec<Holder, 1>,
     pub message: Arc<Message>,
 }
 
@@ -46,7 +46,7 @@ pub fn holders(
     env: Env,
     default_ttl: Millis,
     taken: impl Fn(usize) -> bool,
-) -> SmallVec<[Holder; 1]> {
+) -> SmallVec<Holder, 1> {
     let (mut holders, arrived) = (BTreeMap::new(), env.now);
     for verdict in screening.verdicts.iter().filter(|verdict| verdict.is_open()) {
         let listener = directory.get(verdict.listener);
@@ -71,7 +71,7 @@ impl Holder {
             self.blocked |= !verdict.tags().is_empty();
             self.addresses.extend(verdict.tags().iter().map(|tag| blocked_address(self.process, tag)));
         } else {
-            self.addresses.extend_from_slice(&verdict.addresses);
+            self.addresses.extend(&verdict.addresses);
             if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() {
                 self.addresses.extend(listener.tag_addresses(&message.name, verdict.tags()));
             }

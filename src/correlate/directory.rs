@@ -109,14 +109,14 @@ impl Directory {
     }
 
     /// The events that have to look at `message`, in order, and the count of those whose Filter 1 is sure to be false.
-    pub(super) fn select(&self, channel: Channel, message: &Message, env: Env) -> (SmallVec<[u32; 4]>, usize) {
+    pub(super) fn select(&self, channel: Channel, message: &Message, env: Env) -> (SmallVec<u32, 4>, usize) {
         let names = if channel == Channel::Signal { &self.signals } else { &self.messages };
-        let (mut selected, mut ruled_out) = (SmallVec::from_slice(&names.computed), 0);
+        let (mut selected, mut ruled_out) = (SmallVec::from(&names.computed[..]), 0);
         if let Some(group) = names.groups.get(&message.name) {
-            selected.extend_from_slice(&group.unswitched);
+            selected.extend(&group.unswitched);
             for switch in &group.switches {
                 let possible = switch.possible(message, env);
-                selected.extend_from_slice(possible);
+                selected.extend(possible);
                 ruled_out += switch.members.len() - possible.len();
             }
         }

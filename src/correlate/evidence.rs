@@ -53,7 +53,7 @@ pub struct EventEvidence {
     pub filter1: Option<Check>,
     /// What Filter 2 gave.
     #[serde(skip_serializing_if = "SmallVec::is_empty")]
-    pub tags: SmallVec<[Text; 1]>,
+    pub tags: SmallVec<Text, 1>,
     /// Why it gave nothing.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub no_tag: Option<String>,

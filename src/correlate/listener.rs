@@ -13,7 +13,7 @@ use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Hashes under which waits and buffered messages meet. A collision costs time only: each candidate is tried in full.
-pub type Addresses = SmallVec<[u64; 1]>;
+pub type Addresses = SmallVec<u64, 1>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
 pub enum Channel {
@@ -159,7 +159,7 @@ impl Listener {
 
     fn addresses(&self, base: u64, tags: &[Text]) -> Addresses {
         match self.plan.by {
-            By::Nothing => Addresses::from_buf([base]),
+            By::Nothing => Addresses::from([base]),
             By::Tag | By::Key => tags.iter().map(|tag| xxh3_64_with_seed(tag.as_bytes(), base)).collect(),
         }
     }

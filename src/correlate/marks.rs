@@ -14,7 +14,7 @@ use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 const MOST_ENTRIES: usize = 8;
 
 /// One record holds the marks of all messages with one id, so that an id alone finds them.
-type Record = SmallVec<[Mark; 1]>;
+type Record = SmallVec<Mark, 1>;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 struct Mark {
@@ -26,7 +26,7 @@ struct Mark {
     /// Set if the message may be sent again. Then only the broker's redelivery of the same body is a duplicate.
     body: Option<[u8; 8]>,
     /// The internal ids of other messages with this name and id; the newest few.
-    entries: SmallVec<[u64; 2]>,
+    entries: SmallVec<u64, 2>,
 }
 
 /// What a mark is about.

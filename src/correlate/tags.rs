@@ -12,7 +12,7 @@ use indexmap::IndexSet;
 use smallvec::SmallVec;
 
 /// The tags in a value: itself, or the items of a list, each once.
-pub fn within(value: &Value) -> SmallVec<[Text; 1]> {
+pub fn within(value: &Value) -> SmallVec<Text, 1> {
     match value.as_list() {
         Some(items) => items.iter().flat_map(within).collect::<IndexSet<_>>().into_iter().collect(),
         None => value.to_tag().into_iter().collect(),

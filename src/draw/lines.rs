@@ -2,11 +2,11 @@
 
 use super::sheet::{Line, Node, Nodes, Point, polyline, round};
 use crate::model::xml::{self, bpmn_name};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const ARROW: &str = "M-9 -4.5L0 0L-9 4.5";
 
-pub fn paint<'a>(line: &Line<'a>, nodes: &Nodes<'a>) -> Markup {
+pub fn paint<'a>(line: &Line<'a>, nodes: &Nodes<'a>) -> Html {
     let kind = line.node.map_or("", bpmn_name);
     let is_directed =
         kind != "association" || line.node.is_some_and(|node| xml::value(node, "associationDirection") == Some("One"));

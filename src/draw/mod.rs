@@ -19,7 +19,7 @@ use crate::{
     feel::Text,
     model::{Process, xml},
 };
-use maud::{Markup, PreEscaped, html};
+use maud::{Html, html};
 use sheet::{Area, Sheet};
 use std::collections::BTreeMap;
 
@@ -37,7 +37,7 @@ pub fn svg(process: &Process, overlay: &Overlay) -> String {
 /// A process, laid out and painted once, for any number of overlays.
 pub struct Drawing {
     title: Text,
-    picture: Markup,
+    sheets: Vec<Html>,
     places: BTreeMap<Text, Area>,
     width: f64,
     height: f64,
@@ -46,7 +46,7 @@ pub struct Drawing {
 impl Drawing {
     pub fn of(process: &Process) -> Self {
         let title = process.name.clone().unwrap_or_else(|| process.id.clone());
-        let mut drawing = Self { title, picture: html! {}, places: BTreeMap::new(), width: 0.0, height: 0.0 };
+        let mut drawing = Self { title, sheets: Vec::new(), places: BTreeMap::new(), width: 0.0, height: 0.0 };
         // The file parsed when the process was loaded from it.
         if let Ok(document) = xml::parse(&process.file) {
             let nodes = sheet::Nodes::of(&document, process);
@@ -74,7 +74,7 @@ impl Drawing {
             @for line in &sheet.lines { (lines::paint(line, nodes)) }
             @for shape in figures { (shapes::paint(shape, nodes)) }
         };
-        self.picture.0 += &painted.0;
+        self.sheets.push(painted);
         for shape in &sheet.shapes {
             if let Some(id) = nodes.own_id(shape.node) {
                 self.places.entry(id.into()).or_insert(shape.area);
@@ -85,7 +85,7 @@ impl Drawing {
     }
 
     /// For a page that has [`STYLE`] in its stylesheet.
-    pub fn markup(&self, overlay: &Overlay) -> Markup {
+    pub fn markup(&self, overlay: &Overlay) -> Html {
         self.paint(overlay, None)
     }
 
@@ -93,16 +93,16 @@ impl Drawing {
         self.width
     }
 
-    fn paint(&self, overlay: &Overlay, style: Option<&str>) -> Markup {
+    fn paint(&self, overlay: &Overlay, style: Option<&'static str>) -> Html {
         let (width, height) = (self.width, self.height);
         // The attributes give the light colours to viewers that know no CSS variables.
         html! {
             svg.diagram xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (width) " " (height) } width=(width) height=(height)
                 role="img" aria-label=(self.title) color="#22262e" fill="#fff" stroke="currentColor" stroke-width="1.5"
                 stroke-linejoin="round" stroke-linecap="round" font-family="Arial, Helvetica, sans-serif" font-size="11" {
-                @if let Some(style) = style { style { (PreEscaped(style)) } }
+                @if let Some(style) = style { style { (Html::from_already_escaped_const(style)) } }
                 rect width=(width) height=(height) stroke="none" {}
-                (self.picture)
+                @for sheet in &self.sheets { (sheet) }
                 (overlay.paint(&self.places))
             }
         }

@@ -5,7 +5,7 @@ use super::{
     text,
 };
 use crate::feel::Text;
-use maud::{Markup, html};
+use maud::{Html, html};
 use std::collections::{BTreeMap, BTreeSet};
 
 /// What to show at elements, by their ids. A count of zero, or an id that the process lacks, shows nothing.
@@ -18,7 +18,7 @@ pub struct Overlay {
 }
 
 impl Overlay {
-    pub(super) fn paint(&self, places: &BTreeMap<Text, Area>) -> Markup {
+    pub(super) fn paint(&self, places: &BTreeMap<Text, Area>) -> Html {
         let placed = |(id, &count): (&Text, &u64)| Some((id.clone(), count, *places.get(id).filter(|_| count > 0)?));
         html! {
             @for (id, area) in self.completed.iter().filter_map(|id| Some((id, places.get(id)?))) {
@@ -54,7 +54,7 @@ impl Overlay {
 }
 
 /// A pill that grows from a point, to the left (-1) or to the right (1).
-fn badge(words: &str, (x, y): Point, direction: f64) -> Markup {
+fn badge(words: &str, (x, y): Point, direction: f64) -> Html {
     let width = (text::width(words) + 12.0).max(20.0);
     let pill = Area::around((x + direction * width / 2.0, y), width, 20.0);
     html! {

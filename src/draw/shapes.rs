@@ -6,12 +6,12 @@ use super::{
     text::{LINE_HEIGHT, Label},
 };
 use crate::model::xml::{self, bpmn_name};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 /// The width of the strip that holds the name of a pool or lane.
 const STRIP: f64 = 30.0;
 
-pub fn paint<'a>(shape: &Shape<'a>, nodes: &Nodes<'a>) -> Markup {
+pub fn paint<'a>(shape: &Shape<'a>, nodes: &Nodes<'a>) -> Html {
     let (name, area, id) = (bpmn_name(shape.node), shape.area, nodes.own_id(shape.node));
     html! {
         g.foreign[nodes.is_foreign(shape.node)] data-element=[id] {
@@ -37,7 +37,7 @@ pub fn paint<'a>(shape: &Shape<'a>, nodes: &Nodes<'a>) -> Markup {
     }
 }
 
-fn event<'a>(shape: &Shape<'a>, nodes: &Nodes<'a>) -> Markup {
+fn event<'a>(shape: &Shape<'a>, nodes: &Nodes<'a>) -> Html {
     let (node, name) = (shape.node, bpmn_name(shape.node));
     let definition = |child: Node<'a>| match bpmn_name(child) {
         "eventDefinitionRef" => nodes.get(child.text()?.trim()),
@@ -61,7 +61,7 @@ fn event<'a>(shape: &Shape<'a>, nodes: &Nodes<'a>) -> Markup {
 }
 
 /// What throws or sends is filled.
-fn sign(symbol: &str, is_filled: bool) -> Markup {
+fn sign(symbol: &str, is_filled: bool) -> Html {
     html! {
         path d=(symbol) stroke-width="1.1" fill=[is_filled.then_some("currentColor")] {}
         @if symbol == symbols::ENVELOPE {
@@ -70,7 +70,7 @@ fn sign(symbol: &str, is_filled: bool) -> Markup {
     }
 }
 
-fn gateway(name: &str, area: Area) -> Markup {
+fn gateway(name: &str, area: Area) -> Html {
     let (x, y) = area.centre();
     let (symbol, line) = symbols::gateway(name);
     html! {
@@ -79,7 +79,7 @@ fn gateway(name: &str, area: Area) -> Markup {
     }
 }
 
-fn activity(shape: &Shape) -> Markup {
+fn activity(shape: &Shape) -> Html {
     let (node, name, area) = (shape.node, bpmn_name(shape.node), shape.area);
     let is = |node, flag| xml::value(node, flag) == Some("true");
     let mut markers: Vec<_> = node
@@ -108,7 +108,7 @@ fn activity(shape: &Shape) -> Markup {
 }
 
 /// A caption in the top left corner.
-fn heading(shape: &Shape) -> Markup {
+fn heading(shape: &Shape) -> Html {
     let area = shape.area;
     let label =
         Label::within(shape.caption, Area { y: area.y + 5.0, width: area.width - 16.0, height: LINE_HEIGHT, ..area });
@@ -116,7 +116,7 @@ fn heading(shape: &Shape) -> Markup {
 }
 
 /// A pool or a lane, with its name along its start.
-fn band(shape: &Shape) -> Markup {
+fn band(shape: &Shape) -> Html {
     let area = shape.area;
     let (centre, length, angle, edge) = match shape.is_upright {
         true => (
@@ -147,7 +147,7 @@ fn band(shape: &Shape) -> Markup {
     }
 }
 
-fn note(shape: &Shape) -> Markup {
+fn note(shape: &Shape) -> Html {
     let area = shape.area;
     let bracket = [(area.x + 10.0, area.y), (area.x, area.y), (area.x, area.bottom()), (area.x + 10.0, area.bottom())];
     let label =
@@ -158,12 +158,12 @@ fn note(shape: &Shape) -> Markup {
     }
 }
 
-fn stretched(symbol: &str, area: Area) -> Markup {
+fn stretched(symbol: &str, area: Area) -> Html {
     let transform = format!("{} scale({:.2} {:.2})", placed(area.centre(), 1.0), area.width / 50.0, area.height / 50.0);
     html! { path d=(symbol) transform=(transform) stroke-width="1.3" {} }
 }
 
-fn rectangle(area: Area, radius: f64, line: f64, dashes: Option<&str>, fill: Option<&str>) -> Markup {
+fn rectangle(area: Area, radius: f64, line: f64, dashes: Option<&str>, fill: Option<&str>) -> Html {
     html! {
         rect x=(round(area.x)) y=(round(area.y)) width=(round(area.width)) height=(round(area.height)) rx=(radius)
             stroke-width=(line) stroke-dasharray=[dashes] fill=[fill] {}

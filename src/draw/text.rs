@@ -1,7 +1,7 @@
 //! Breaks text into lines, by an estimate of its width, since SVG does not.
 
 use super::sheet::{Area, Point, round};
-use maud::{Markup, html};
+use maud::{Html, html};
 
 pub const LINE_HEIGHT: f64 = 14.0;
 
@@ -36,15 +36,15 @@ impl Label {
         Some(Self { area: Area::around(room.centre(), widest, lines.len() as f64 * LINE_HEIGHT), lines })
     }
 
-    pub fn centred(&self) -> Markup {
+    pub fn centred(&self) -> Html {
         self.paint(self.area.centre().0, "middle")
     }
 
-    pub fn left_aligned(&self, x: f64) -> Markup {
+    pub fn left_aligned(&self, x: f64) -> Html {
         self.paint(x, "start")
     }
 
-    fn paint(&self, x: f64, anchor: &str) -> Markup {
+    fn paint(&self, x: f64, anchor: &str) -> Html {
         html! {
             text.label text-anchor=(anchor) fill="currentColor" stroke="none" {
                 @for (line, row) in self.lines.iter().zip(1..) {

@@ -12,9 +12,9 @@ use crate::{
     feel::{Expression, Text, Value},
     model::{Address, ElementIx, Kind, Trigger},
 };
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-pub(super) type Events = SmallVec<[ElementIx; 4]>;
+pub(super) type Events = SmallVec<ElementIx, 4>;
 
 /// An event whose expressions have been evaluated, so that opening it cannot fail.
 pub(super) enum Opening {
@@ -28,7 +28,7 @@ impl Run<'_> {
     pub(super) fn boundary_events(&self, token: u64) -> Events {
         match self.token(token).position {
             Some(_) => Events::new(),
-            None => Events::from_slice(&self.element(token).boundaries),
+            None => Events::from(self.element(token).boundaries.as_slice()),
         }
     }
 
@@ -36,13 +36,13 @@ impl Run<'_> {
         let element = self.element(token);
         match element.kind {
             Kind::EventGateway => element.outgoing.iter().map(|&flow| self.process.flow(flow).target).collect(),
-            _ => smallvec![self.token(token).element],
+            _ => SmallVec::from([self.token(token).element]),
         }
     }
 
     /// Opens all of the events, or none.
     pub(super) fn open_events(&mut self, token: u64, events: Events) -> Progress {
-        let mut openings = SmallVec::<[(ElementIx, Opening); 2]>::new();
+        let mut openings = SmallVec::<(ElementIx, Opening), 2>::new();
         for event in events {
             match self.opening(token, event) {
                 Ok(opening) => openings.extend(opening.map(|opening| (event, opening))),

@@ -12,9 +12,9 @@ use crate::{
     message::Variables,
     model::{Element, Kind, Mapping, Trigger},
 };
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-pub(super) type Writes = SmallVec<[(Text, Json); 2]>;
+pub(super) type Writes = SmallVec<(Text, Json), 2>;
 
 impl Run<'_> {
     pub(super) fn map_inputs(&mut self, token: u64) -> Progress {
@@ -123,7 +123,7 @@ impl Run<'_> {
     /// The variables that a token sees, the nearest of each name.
     pub(super) fn visible_variables(&self, token: u64) -> Variables {
         let mut visible = self.token(Instance::TOP).variables.clone();
-        let scopes: SmallVec<[u64; 8]> = self.instance.outwards(token).collect();
+        let scopes: SmallVec<u64, 8> = self.instance.outwards(token).collect();
         for scope in scopes.into_iter().rev().skip(1) {
             visible.extend(self.token(scope).variables.entries());
         }
@@ -140,7 +140,7 @@ fn unmapped(element: &Element, data: &Data) -> Writes {
             let keeps_whole = matches!(element.trigger(), Some(Trigger::Message(event)) if !event.merges_payload);
             match !keeps_whole && message.payload.is_object() {
                 true => message.payload.fields().into(),
-                false => smallvec![(message.name.clone(), message.payload.clone())],
+                false => SmallVec::from([(message.name.clone(), message.payload.clone())]),
             }
         }
     }

@@ -192,7 +192,7 @@ pub enum Effect {
 }
 
 /// Where correlation has indexed a wait. The engine only keeps it.
-pub type Filed = smallvec::SmallVec<[u64; 1]>;
+pub type Filed = smallvec::SmallVec<u64, 1>;
 
 /// One open message or signal event in one instance.
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -57,14 +57,14 @@ pub fn apply(host: &mut dyn Host, listener: &dyn Listener, cause: &Cause, comman
 pub(super) struct Agenda {
     pub now: Millis,
     /// An instance, a token and a step. The last is taken first, so each branch runs to rest before the next.
-    stack: SmallVec<[(InstanceId, u64, Step); 4]>,
+    stack: SmallVec<(InstanceId, u64, Step), 4>,
     /// The instances that the command has reached, except the one at work.
     pub others: BTreeMap<InstanceId, Box<Instance>>,
     pub fuel: Fuel,
     /// How many timers in a row were due at once.
     pub instant_timers: u32,
     /// Writes, by scope and name, that conditions and constraints have yet to hear of.
-    pub changes: SmallVec<[(u64, Text); 2]>,
+    pub changes: SmallVec<(u64, Text), 2>,
     /// Gives each evaluation a seed of its own.
     pub evaluations: Cell<u64>,
 }

@@ -24,7 +24,7 @@ impl Run<'_> {
     }
 
     pub(super) fn close_where(&mut self, token: u64, picks: impl Fn(&Instance, u64) -> bool) {
-        let (picked, kept): (SmallVec<_>, _) =
+        let (picked, kept): (SmallVec<_, _>, _) =
             self.token(token).owned.iter().copied().partition(|&id| picks(self.instance, id));
         if !picked.is_empty() {
             self.token_mut(token).owned = kept;

@@ -176,7 +176,7 @@ impl Loader<'_> {
 
     fn condition(&mut self, when: &Spanned<String>) -> Option<Expression> {
         let source = when.value.trim();
-        let fault = match Expression::compile(source.strip_prefix('=').unwrap_or(source), &Options::default()) {
+        let fault = match Expression::compile(source.trim_prefix('='), &Options::default()) {
             Ok(expression) => match expression.as_constant().filter(|value| value.as_bool().is_none()) {
                 None => return Some(expression),
                 Some(value) => {

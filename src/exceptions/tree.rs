@@ -54,7 +54,7 @@ impl Case<'_> {
 /// A case's names, each looked up and decoded once, since the rules of a tree mostly ask about the same few.
 struct Facts<'a> {
     case: &'a Case<'a>,
-    known: RefCell<smallvec::SmallVec<[Fact; 4]>>,
+    known: RefCell<smallvec::SmallVec<Fact, 4>>,
 }
 
 type Fact = (Text, Option<Value>);
@@ -66,7 +66,7 @@ impl Scope for Facts<'_> {
             return value.clone();
         }
         let value = if name == "exception" { Some(self.case.exception()) } else { self.case.variables.get(name) };
-        if known.len() < known.inline_size() {
+        if known.len() < known.capacity() {
             known.push((name.into(), value.clone()));
         }
         value
@@ -76,7 +76,7 @@ impl Scope for Facts<'_> {
 #[derive(Default)]
 pub(super) struct Verdict<'a> {
     /// Runs of neighbouring rules, each as its first and its last.
-    tried: smallvec::SmallVec<[(&'a Rule, &'a Rule); 2]>,
+    tried: smallvec::SmallVec<(&'a Rule, &'a Rule), 2>,
     /// The last rule that was true.
     pub concluded: Option<&'a Rule>,
 }

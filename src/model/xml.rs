@@ -9,11 +9,20 @@ pub const ZEEBE: &str = "http://camunda.org/schema/zeebe/1.0";
 pub const CORRELAY: &str = "urn:correlay:bpmn:1";
 
 const MAX_NODES: u32 = 2_000_000;
+/// Checking an element's attributes for doubles costs the square of their number.
+const MAX_ATTRIBUTES: u32 = 256;
+/// Each element that declares a namespace gets a copy of all that it inherits, and these are counted.
+const MAX_NAMESPACES: u32 = 5_000_000;
 const MAX_DEPTH: usize = 128;
 
 /// Parses a BPMN file. A DTD is refused, so no entity can expand or name another file.
 pub fn parse(file: &Arc<SourceFile>) -> Result<Document<'_>, Problem> {
-    let options = ParsingOptions { nodes_limit: MAX_NODES, ..ParsingOptions::default() };
+    let options = ParsingOptions {
+        nodes_limit: MAX_NODES,
+        attributes_limit: MAX_ATTRIBUTES,
+        namespaces_limit: MAX_NAMESPACES,
+        ..ParsingOptions::default()
+    };
     let document = Document::parse_with_options(&file.text, options).map_err(|error| malformed(file, &error))?;
     let root = document.root_element();
     if !root.has_tag_name((BPMN, "definitions")) {
@@ -37,9 +46,15 @@ fn malformed(file: &Arc<SourceFile>, error: &Error) -> Problem {
     match error {
         Error::DtdDetected => at(text.find("<!DOCTYPE").unwrap_or(0), "a model may not have a DOCTYPE".into())
             .with_help("remove it, and write out any entities that it defines"),
+        // The parser also says this of a depth far past ours.
         Error::NodesLimitReached => {
-            at(0, format!("a model may have at most {MAX_NODES} XML nodes")).with_help("split it into several files")
+            at(0, format!("a model may have at most {MAX_NODES} XML nodes, nested at most {MAX_DEPTH} levels deep"))
+                .with_help("split it into several files")
         }
+        Error::AttributesLimitReached => at(0, format!("an element may have at most {MAX_ATTRIBUTES} attributes"))
+            .with_help("move the rest into `extensionElements`"),
+        Error::NamespacesLimitReached => at(0, "the model declares too many namespaces".into())
+            .with_help("declare only those that it uses, once, at `definitions`"),
         Error::UnexpectedEndOfStream | Error::UnclosedRootNode => {
             at(text.trim_end().len().saturating_sub(1), broken).with_help("the file seems to be cut short")
         }

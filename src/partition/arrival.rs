@@ -28,7 +28,7 @@ pub struct Arrival {
     pub screening: Screening,
     search: Search,
     /// The positions of the processes that received it or started from it, sorted.
-    taken: SmallVec<[usize; 2]>,
+    taken: SmallVec<usize, 2>,
     /// Whether some event takes it in another partition.
     pub is_shared: bool,
 }
@@ -139,7 +139,7 @@ impl Turn<'_> {
     fn start_instances(&mut self, arrival: &mut Arrival) {
         let catalog = self.catalog.clone();
         let listener_at = |place: usize| catalog.directory.get(arrival.screening.verdicts[place].listener);
-        let mut starts: SmallVec<[(usize, usize); 2]> = (0..arrival.screening.verdicts.len())
+        let mut starts: SmallVec<(usize, usize), 2> = (0..arrival.screening.verdicts.len())
             .filter(|place| listener_at(*place).starts && arrival.screening.verdicts[*place].is_open())
             .map(|place| (listener_at(place).version.process_position, place))
             .collect();

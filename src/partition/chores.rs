@@ -86,7 +86,7 @@ impl Turn<'_> {
     /// Lets go of a message for each process whose TTL has ended, unless a suspended instance other than `woken` wants it.
     pub(super) fn expire_one(&mut self, mut buffered: Buffered, woken: Option<InstanceId>) {
         let (mut holders, mut expired) = (buffered.holders.clone(), Vec::new());
-        holders.retain(|holder| {
+        holders.retain_mut(|holder| {
             holder.parked.take_if(|parked| Some(*parked) == woken);
             if !holder.is_live(self.state.totals.horizon) {
                 holder.parked = buffered.suspended_carrier(&mut self.state, &self.catalog.directory, holder.process);

@@ -73,7 +73,7 @@ impl Cargo {
 }
 
 /// The inputs in the pack of a [`Content::Forward`].
-pub fn unpack(pack: &[u8]) -> Result<Vec<Input>, postcard::Error> {
+pub fn unpack(pack: &[u8]) -> Result<Vec<Input>, postcard::DeserializerError<postcard::UnexpectedEnd, !>> {
     let (mut header, mut rest) = postcard::take_from_bytes::<Header>(pack)?;
     let mut inputs = Vec::new();
     while !rest.is_empty() {
@@ -97,8 +97,8 @@ impl Turn<'_> {
             stream.needed = stream.sent;
         }
         let header = Header { from, serial: stream.sent, deployments: self.catalog.deployments() };
-        let pack = self.ledger.packs.remove(&to).map_or_else(|| postcard::to_stdvec(&header), Ok);
-        let packed = pack.and_then(|pack| postcard::to_extend(cargo, pack));
+        let pack = self.ledger.packs.remove(&to).map_or_else(|| postcard::to_vec(&header), Ok);
+        let packed = pack.and_then(|mut pack| postcard::to_extend(cargo, &mut pack).map(|()| pack));
         match self.state.store.unless_damaged(&crate::state::names::totals(), packed) {
             Some(pack) if pack.len() >= PACK_BYTES => self.publish(None, Content::Forward { to, pack: pack.into() }),
             Some(pack) => drop(self.ledger.packs.insert(to, pack)),

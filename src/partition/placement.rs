@@ -40,7 +40,7 @@ impl fmt::Display for Place {
 }
 
 /// The partitions that have a use for a message, in order. If there is none, any can turn it away.
-pub type Route = SmallVec<[u32; 2]>;
+pub type Route = SmallVec<u32, 2>;
 
 /// The place of each process, by its position.
 #[derive(Debug, Default)]
@@ -109,7 +109,7 @@ impl Placement {
         } else if listener.channel == Channel::Signal && !listener.starts && !self.anchored[position] {
             (0..seat.count).collect()
         } else if let Some(home) = self.places[position].partition(seat) {
-            Route::from_slice(&[home])
+            Route::from(&[home])
         } else {
             verdict.tags().iter().map(|tag| seat.of_tag(tag)).collect()
         }

@@ -21,9 +21,9 @@ pub struct Touched {
 
 #[derive(Default)]
 pub struct Changes {
-    pub opened: SmallVec<[u64; 2]>,
+    pub opened: SmallVec<u64, 2>,
     /// Variables, each with its scope.
-    pub written: SmallVec<[(u64, Text); 2]>,
+    pub written: SmallVec<(u64, Text), 2>,
 }
 
 impl Touched {

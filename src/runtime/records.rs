@@ -45,11 +45,11 @@ impl Record<'_> {
     }
 
     pub fn decode<T: DeserializeOwned>(&self, bytes: &[u8]) -> Result<T, Fault> {
-        postcard::from_bytes(bytes).map_err(|error| self.fault("is damaged", error))
+        postcard::from_bytes_exact(bytes).map_err(|error| self.fault("is damaged", error))
     }
 
     pub fn encode(&self, value: &impl Serialize) -> Result<Bytes, Fault> {
-        postcard::to_stdvec(value).map(Bytes::from).map_err(|error| self.fault("cannot be written", error))
+        postcard::to_vec(value).map(Bytes::from).map_err(|error| self.fault("cannot be written", error))
     }
 
     pub fn set(&self, value: &impl Serialize) -> Result<(Key, Option<Bytes>), Fault> {
@@ -60,7 +60,7 @@ impl Record<'_> {
         (self.key(), None)
     }
 
-    fn fault(&self, what: &str, error: postcard::Error) -> Fault {
+    fn fault(&self, what: &str, error: impl std::fmt::Display) -> Fault {
         Fault::Unusable(format!("the record `{}` of `{}` {what}: {error}", self.key().name, Space::Runtime))
     }
 }

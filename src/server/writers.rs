@@ -10,7 +10,7 @@ use crate::{
     store::Fault,
 };
 use futures_util::future::{join_all, select_all};
-use miette::{IntoDiagnostic, Result, bail, miette};
+use miette::{IntoDiagnostic, Result, miette};
 use std::{
     sync::Arc,
     thread,
@@ -103,7 +103,7 @@ impl Writers {
         let deploy = Input::Command(Command::Deploy { files: self.plan.config.files.clone(), at_start: true });
         for handle in self.handles.iter().filter(|_| self.plan.count > 1) {
             match handle.submit_async(vec![deploy.clone()].into()).await.as_deref() {
-                Ok([Reply::Refused(reason)]) => bail!("the models cannot be deployed: {reason}"),
+                Ok([Reply::Refused(reason)]) => return Err(miette!("the models cannot be deployed: {reason}")),
                 Ok(_) => {}
                 Err(error) => {
                     warn!("this worker's models may not be deployed yet: {error}");

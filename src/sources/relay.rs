@@ -52,12 +52,13 @@ impl Relay<'_> {
     pub fn resume<T: DeserializeOwned>(&self, name: &Text) -> Result<Option<(T, usize)>, Failure> {
         self.own(name)?;
         let Some(found) = self.shared.sink.checkpoint(self.term, name)? else { return Ok(None) };
-        Ok(Some((postcard::from_bytes(&found.bytes)?, found.consumed)))
+        Ok(Some((postcard::from_bytes_exact(&found.bytes).map_err(damaged)?, found.consumed)))
     }
 
     pub fn submit(&self, inputs: Vec<Input>, name: &Text, checkpoint: &impl Serialize) -> Result<(), Failure> {
         self.check()?;
-        self.shared.sink.submit(self.term, inputs, (name.clone(), postcard::to_stdvec(checkpoint)?.into()))
+        let checkpoint = postcard::to_vec(checkpoint).map_err(damaged)?;
+        self.shared.sink.submit(self.term, inputs, (name.clone(), checkpoint.into()))
     }
 
     pub fn caught_up(&self) {
@@ -129,4 +130,8 @@ fn fill<Mark>(
             return Ok(count);
         }
     }
+}
+
+fn damaged(error: impl std::fmt::Display) -> Failure {
+    Failure::Other(format!("the source's checkpoint is damaged: {error}"))
 }

@@ -47,9 +47,3 @@ impl From<postgres::Error> for Failure {
         })
     }
 }
-
-impl From<postcard::Error> for Failure {
-    fn from(error: postcard::Error) -> Self {
-        Self::Other(format!("the source's checkpoint is damaged: {error}"))
-    }
-}

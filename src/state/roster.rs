@@ -124,7 +124,7 @@ impl Roster {
 pub(super) struct Listing {
     version_position: usize,
     /// Sorted.
-    places: SmallVec<[Place; 6]>,
+    places: SmallVec<Place, 6>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -148,7 +148,7 @@ impl Place {
 
 impl Listing {
     pub fn bare(Settled { version_position, state }: Settled) -> Self {
-        Self { version_position, places: SmallVec::from_slice(&[Place::State(state), Place::Process(state)]) }
+        Self { version_position, places: SmallVec::from([Place::State(state), Place::Process(state)]) }
     }
 
     pub fn of(instance: &Instance) -> Self {

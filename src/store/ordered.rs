@@ -4,12 +4,12 @@ use super::Entry;
 use smallvec::SmallVec;
 
 /// Each number is its length, then its bytes without the leading zeros.
-pub(super) fn encode(Entry(first, second, third): Entry) -> SmallVec<[u8; 27]> {
+pub(super) fn encode(Entry(first, second, third): Entry) -> SmallVec<u8, 27> {
     let mut bytes = SmallVec::new();
     for number in [first, second, third] {
         let zeros = number.leading_zeros() as usize / 8;
         bytes.push(8 - zeros as u8);
-        bytes.extend_from_slice(&number.to_be_bytes()[zeros..]);
+        bytes.extend(&number.to_be_bytes()[zeros..]);
     }
     bytes
 }

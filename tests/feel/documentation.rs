@@ -5,7 +5,7 @@ use crate::{check, json};
 const PAGE: &str = include_str!("../../docs/feel.md");
 
 fn code(cell: &str) -> &str {
-    let inside = |open, close| cell.strip_prefix(open)?.strip_suffix(close);
+    let inside = |open, close| cell.strip_circumfix(open, close);
     inside("`` ", " ``").or_else(|| inside("`", "`")).unwrap_or(cell)
 }
 

@@ -33,7 +33,7 @@ pub fn expression(source: &str) -> bool {
 
 /// Reads any bytes as JSON, with `serde_json` as the judge. Gives whether they were JSON.
 pub fn json(bytes: &[u8]) -> bool {
-    let text = std::str::from_utf8(bytes).map(|text| text.strip_prefix('\u{feff}').unwrap_or(text));
+    let text = std::str::from_utf8(bytes).map(|text| text.trim_prefix('\u{feff}'));
     let valid = text.is_ok_and(|text| serde_json::from_str::<serde::de::IgnoredAny>(text).is_ok());
     let json = match Json::parse(bytes.to_vec().into()) {
         Ok(json) => json,

@@ -61,5 +61,5 @@ fn serde_carries_the_text_unchanged() {
     let text = serde_json::to_string(&values).unwrap();
     assert_eq!(text, r#"[{"n": 0.10000000000000000000001},null]"#);
     assert_eq!(serde_json::from_str::<Vec<Json>>(&text).unwrap(), values);
-    assert_eq!(postcard::from_bytes::<Vec<Json>>(&postcard::to_stdvec(&values).unwrap()).unwrap(), values);
+    assert_eq!(postcard::from_bytes_exact::<Vec<Json>>(&postcard::to_vec(&values).unwrap()).unwrap(), values);
 }

@@ -89,8 +89,13 @@ fn a_model_past_a_limit_is_refused() {
         extended("scriptTask", &format!(r#"<zeebe:script expression="={expression}" resultVariable="v"/>"#))
     };
     let around = |body: String| model("BODY").replace("BODY", &body);
+    let attributes = |name: &str, count| String::from_iter((0..count).map(|number| format!(" {name}{number}='x'")));
+    let redeclaring = format!("<a{}>{}</a>", attributes("xmlns:n", 1000), "<b xmlns='y'/>".repeat(100_000));
     for (text, words) in [
+        (around(format!("<a{}/>", attributes("n", 60_000))), "at most 256 attributes"),
+        (around(redeclaring), "too many namespaces"),
         (around("<a/>".repeat(2_000_000)), "at most 2000000 XML nodes"),
+        (around("<a>".repeat(129) + &"</a>".repeat(129)), "may nest at most 128 levels"),
         (around("<a>".repeat(100_000) + &"</a>".repeat(100_000)), "at most 128 levels"),
         (format!(r#"<!DOCTYPE d [<!ENTITY a SYSTEM "other.txt">]>{}"#, around("&a;".into())), "DOCTYPE"),
         (typed, "at most 32 levels"),

@@ -198,7 +198,7 @@ struct Sent<'a>(&'a Content);
 
 impl PartialEq for Sent<'_> {
     fn eq(&self, other: &Self) -> bool {
-        postcard::to_stdvec(self.0).unwrap() == postcard::to_stdvec(other.0).unwrap()
+        postcard::to_vec(self.0).unwrap() == postcard::to_vec(other.0).unwrap()
     }
 }
 

@@ -61,7 +61,7 @@ fn outgoing(writes: &Writes) -> Vec<Outgoing> {
 
 /// A stored parcel begins with its messages.
 fn decode(parcel: &[u8]) -> Vec<Outgoing> {
-    postcard::from_bytes(parcel).unwrap()
+    postcard::take_from_bytes(parcel).unwrap().0
 }
 
 impl World {

@@ -108,9 +108,11 @@ impl Server {
                     let asked = response.header("retry-after").and_then(|it| it.parse().ok()).filter(|it| *it > 1);
                     std::thread::sleep(asked.map_or(Duration::from_millis(250), Duration::from_secs));
                 }
-                Ok((code, error)) if code == "standby" => bail!(help = "name the owner with --server", "{error}"),
-                Ok((_, error)) if !error.is_empty() => bail!("{error}"),
-                _ => bail!("{base} answered {}, and not as a Correlay server does", head.status),
+                Ok((code, error)) if code == "standby" => {
+                    return Err(miette!(help = "name the owner with --server", "{error}"));
+                }
+                Ok((_, error)) if !error.is_empty() => return Err(miette!("{error}")),
+                _ => return Err(miette!("{base} answered {}, and not as a Correlay server does", head.status)),
             }
         }
     }

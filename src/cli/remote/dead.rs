@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{manager::Done, message::Reason};
 use clap::builder::PossibleValuesParser;
-use miette::{Result, bail};
+use miette::{Result, miette};
 use ureq::http::Method;
 
 /// Looks at dead messages, and retries or drops them. Looking takes nothing from the dead queue.
@@ -95,7 +95,7 @@ impl Args {
                 let record: Item =
                     server.post(&Route::new(&["dead", number, "retry"]), &())?.parse().unwrap_or_default();
                 match record.text("outcome").as_str() {
-                    "dead" => bail!("{}", in_words(&record)),
+                    "dead" => Err(miette!("{}", in_words(&record))),
                     outcome if server.json || outcome.is_empty() => Ok(()),
                     _ => show::lines([in_words(&record)]),
                 }

@@ -151,7 +151,7 @@ fn read_batches(path: &Path, send: &mut dyn FnMut(&[Line]) -> Result<()>) -> Res
         {
             match progress.suspend(|| send(&batch)) {
                 Err(error) if error.is::<show::ReaderGone>() => {
-                    bail!("the output was closed after line {last} of {name}")
+                    bail!("the output was closed after line {last} of {name}");
                 }
                 sent => sent.wrap_err_with(|| format!("{name} is published only up to line {published}"))?,
             }
@@ -161,7 +161,7 @@ fn read_batches(path: &Path, send: &mut dyn FnMut(&[Line]) -> Result<()>) -> Res
         match read {
             None => return Ok(()),
             Some(Ok(())) => {}
-            Some(Err(problem)) => bail!(help = "the lines before it are published", "{problem}"),
+            Some(Err(problem)) => return Err(miette!(help = "the lines before it are published", "{problem}")),
         }
     }
 }

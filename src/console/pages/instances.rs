@@ -16,7 +16,7 @@ use crate::{
     manager::{HistoryLine, InstanceDetail, InstanceRecord, Result},
 };
 use indexmap::IndexSet;
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const MOST_SCOPES: usize = 20;
 const MOST_MESSAGES: usize = 10;
@@ -109,7 +109,7 @@ fn overlay(instance: &InstanceDetail) -> Overlay {
     overlay
 }
 
-fn variables(visit: &Visit, instance: &InstanceDetail) -> Markup {
+fn variables(visit: &Visit, instance: &InstanceDetail) -> Html {
     let record = &instance.record;
     html! {
         (json(&record.variables))
@@ -131,7 +131,7 @@ fn variables(visit: &Visit, instance: &InstanceDetail) -> Markup {
     }
 }
 
-fn events(visit: &Visit, record: &InstanceRecord, history: &[HistoryLine]) -> Markup {
+fn events(visit: &Visit, record: &InstanceRecord, history: &[HistoryLine]) -> Html {
     let row = |line: &HistoryLine| {
         html! {
             tr {

@@ -13,7 +13,7 @@ use crate::{
     manager::{BufferedView, Error, JournalLine, Moment, Result},
     message::{Message, Outcome},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 const MOST_BODY_BYTES: usize = 16 << 10;
 
@@ -122,13 +122,13 @@ pub fn show(visit: &Visit) -> Result<View> {
 }
 
 /// The cause of an outcome, where the journal names one.
-pub fn detail(event: &Event) -> Markup {
+pub fn detail(event: &Event) -> Html {
     let tone = if event.outcome == Outcome::Dead { "bad" } else { "plain" };
     html! { @if let Some(detail) = &event.evidence.detail { .banner.(tone) { p { (prose(detail)) } } } }
 }
 
 /// A card for each event that looked at the message.
-pub fn trials(visit: &Visit, tried: &Event, obstacles: &[Vec<Obstacle>]) -> Markup {
+pub fn trials(visit: &Visit, tried: &Event, obstacles: &[Vec<Obstacle>]) -> Html {
     let evidence = &tried.evidence;
     html! {
         @for (event, obstacles) in evidence.events.iter().zip(obstacles) { (filters::trial(visit, event, obstacles)) }
@@ -138,7 +138,7 @@ pub fn trials(visit: &Visit, tried: &Event, obstacles: &[Vec<Obstacle>]) -> Mark
     }
 }
 
-fn payload(message: Option<&Message>) -> Markup {
+fn payload(message: Option<&Message>) -> Html {
     let Some(message) = message else {
         return empty(
             "The payload is not kept",
@@ -157,7 +157,7 @@ fn payload(message: Option<&Message>) -> Markup {
     }
 }
 
-fn history(visit: &Visit, account: &MessageAccount) -> Markup {
+fn history(visit: &Visit, account: &MessageAccount) -> Html {
     let row = |Event { outcome, evidence }: &Event| {
         html! {
             tr {

@@ -11,7 +11,7 @@ use crate::{
     manager::{Overview, PartitionStatus, Result},
     sources,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 pub fn show(visit: &Visit) -> Result<View> {
     let (overview, traffic) = (&visit.overview, lock(&visit.console.traffic).clone());
@@ -28,10 +28,10 @@ pub fn show(visit: &Visit) -> Result<View> {
     View::page("Overview", content)
 }
 
-fn tiles(visit: &Visit) -> Markup {
+fn tiles(visit: &Visit) -> Html {
     let overview = &visit.overview;
     let instances = |state: &str| overview.instances.get(state).copied().unwrap_or_default();
-    let tile = |name: &str, address: Option<&str>, number: u64, is_trouble: bool, note: Markup| {
+    let tile = |name: &str, address: Option<&str>, number: u64, is_trouble: bool, note: Html| {
         html! {
             a.tile.alarming[is_trouble && number > 0] href=[address] {
                 span { (name) } b { (count(number)) } small { (note) }
@@ -62,7 +62,7 @@ fn tiles(visit: &Visit) -> Markup {
     }
 }
 
-fn workers(overview: &Overview) -> Markup {
+fn workers(overview: &Overview) -> Html {
     let row = |partition: &PartitionStatus| {
         html! {
             tr {
@@ -86,7 +86,7 @@ fn workers(overview: &Overview) -> Markup {
     table(&columns, overview.partitions.iter().map(row).chain(overview.standbys.iter().map(standby)), html! {})
 }
 
-fn sources(overview: &Overview) -> Markup {
+fn sources(overview: &Overview) -> Html {
     let row = |source: &sources::Status| {
         html! {
             tr {

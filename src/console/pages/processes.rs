@@ -9,7 +9,7 @@ use crate::{
     draw::Overlay,
     manager::{ElementStats, Error, FilterCounts, ProcessDetail, ProcessView, Result},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 pub fn list(visit: &Visit) -> Result<View> {
     let content = html! {
@@ -19,7 +19,7 @@ pub fn list(visit: &Visit) -> Result<View> {
     View::page("Processes", content)
 }
 
-pub fn summary(visit: &Visit) -> Result<Markup> {
+pub fn summary(visit: &Visit) -> Result<Html> {
     let row = |process: ProcessView| {
         html! {
             tr {
@@ -37,7 +37,7 @@ pub fn summary(visit: &Visit) -> Result<Markup> {
     Ok(table(&columns, visit.manager.processes()?.into_iter().map(row), nothing))
 }
 
-fn counts(process: &ProcessView) -> [(&'static str, Markup); 6] {
+fn counts(process: &ProcessView) -> [(&'static str, Html); 6] {
     let in_state = |state, number| {
         (state, count_link(number, &links::with("/ui/instances", &[("process", &process.id), ("state", state)])))
     };
@@ -88,7 +88,7 @@ pub fn show(visit: &Visit) -> Result<View> {
     View::page(title, content)
 }
 
-fn places(process: &str, elements: &[ElementStats]) -> Markup {
+fn places(process: &str, elements: &[ElementStats]) -> Html {
     let row = |element: &ElementStats| {
         let (process, id) = (("process", process), element.id.as_str());
         html! {
@@ -106,7 +106,7 @@ fn places(process: &str, elements: &[ElementStats]) -> Markup {
 }
 
 /// How many messages reached each filter, and how many it let through.
-fn funnel(element: &ElementStats, counts: &FilterCounts) -> Markup {
+fn funnel(element: &ElementStats, counts: &FilterCounts) -> Html {
     let stages = [
         (&counts.payload_filter, counts.seen, counts.passed_filter_1, "refused"),
         (&counts.tag_filter, counts.passed_filter_1, counts.passed_filter_2, "found no taker"),

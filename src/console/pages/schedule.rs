@@ -12,7 +12,7 @@ use crate::{
     },
     manager::{HoldView, Result, TimerView},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 pub fn holds(visit: &Visit) -> Result<View> {
     let asked = &visit.asked;
@@ -87,6 +87,6 @@ pub fn timers(visit: &Visit) -> Result<View> {
     View::page("Schedule", content)
 }
 
-fn place(visit: &Visit, process: &str, element: &str) -> Markup {
+fn place(visit: &Visit, process: &str, element: &str) -> Html {
     html! { (visit.element_name(process, None, element)) span.dim { " in " (process_link(visit, process)) } }
 }

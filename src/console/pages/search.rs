@@ -12,7 +12,7 @@ use crate::{
     inspect::{MessageAccount, Related},
     manager::{Error, Found, InstanceDetail, Manager, Moment, Page, Result},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 /// How many tags get their findings, and how many instances and messages of each.
 const MOST_EXPLAINED: usize = 5;
@@ -73,18 +73,19 @@ pub fn show(visit: &Visit) -> Result<View> {
     View::page(text, content)
 }
 
-fn of_tag(visit: &Visit, tag: &str, related: &Related) -> Result<Markup> {
+fn of_tag(visit: &Visit, tag: &str, related: &Related) -> Result<Html> {
     let first = |ids: &[u64]| Vec::from_iter(ids.iter().copied().take(MOST_EXPLAINED));
     let instances = first(&related.instances).into_iter().map(|id| Error::optional(visit.manager.instance(id)));
     let instances: Vec<InstanceDetail> = instances.filter_map(Result::transpose).collect::<Result<_>>()?;
     let messages = findings::of_messages(visit, &first(&related.buffered), &first(&related.dead))?;
     let is_alone = instances.len() == 1;
+    let has_messages = !related.buffered.is_empty() || !related.dead.is_empty();
     Ok(html! {
         h2.part { "Tag " span.tag { (tag) } }
         @for instance in &instances {
             (of_instance(visit, instance, if is_alone { messages.clone() } else { html! {} })?)
         }
-        @if !is_alone && !messages.0.is_empty() {
+        @if !is_alone && has_messages {
             @let note = html! { @if instances.is_empty() { "No instance carries this tag" } };
             (card("Messages that nobody has taken", note, html! { ul.findings { (messages) } }))
         }
@@ -104,7 +105,7 @@ fn of_tag(visit: &Visit, tag: &str, related: &Related) -> Result<Markup> {
     })
 }
 
-fn of_instance(visit: &Visit, instance: &InstanceDetail, messages: Markup) -> Result<Markup> {
+fn of_instance(visit: &Visit, instance: &InstanceDetail, messages: Html) -> Result<Html> {
     let record = &instance.record;
     let title = html! {
         (visit.process_name(&record.process)) ", " (instance_link(&record.id)) " "
@@ -114,7 +115,7 @@ fn of_instance(visit: &Visit, instance: &InstanceDetail, messages: Markup) -> Re
     Ok(card(title, html! { a href=(links::instance(&record.id)) { "Diagram, variables and history" } }, findings))
 }
 
-fn of_messages(visit: &Visit, messages: &[MessageAccount]) -> Markup {
+fn of_messages(visit: &Visit, messages: &[MessageAccount]) -> Html {
     let row = |account: &MessageAccount| {
         html! {
             tr {

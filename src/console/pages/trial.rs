@@ -15,7 +15,7 @@ use crate::{
     partition::Input,
     scenario::message_step,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 use std::collections::BTreeSet;
 
 /// Longer addresses do not get through every proxy.
@@ -112,7 +112,7 @@ pub fn input(asked: &Asked) -> Result<Input> {
     message_step(Json::object(step).as_str()).map_err(Error::Invalid)
 }
 
-fn dry_run(visit: &Visit, asked: &Asked) -> Result<Markup> {
+fn dry_run(visit: &Visit, asked: &Asked) -> Result<Html> {
     let input = input(asked)?;
     let account = visit.manager.dry_run(&input)?;
     Ok(html! {
@@ -159,7 +159,7 @@ pub fn expression(visit: &Visit) -> Result<View> {
     View::page("FEEL", content)
 }
 
-fn value(Evaluation { value, why_null, needs_backticks }: &Evaluation) -> Markup {
+fn value(Evaluation { value, why_null, needs_backticks }: &Evaluation) -> Html {
     let content = html! {
         pre.json { (cut(&value.to_string(), MOST_VALUE_BYTES)) }
         @if let Some(why) = why_null { p.note { (prose(why)) } }
@@ -168,7 +168,7 @@ fn value(Evaluation { value, why_null, needs_backticks }: &Evaluation) -> Markup
     card("Result", html! { (value.type_name()) }, content)
 }
 
-fn mistake(mistake: &Mistake) -> Markup {
+fn mistake(mistake: &Mistake) -> Html {
     html! {
         @match mistake {
             Mistake::Other(problem) => .banner.bad role="alert" { p { (prose(problem)) } },
@@ -186,7 +186,7 @@ fn mistake(mistake: &Mistake) -> Markup {
 }
 
 /// The form posts, so that payloads stay out of logs and the browser's history unless someone asks for a link.
-fn permalink(asked: &Asked, names: &[&str]) -> Markup {
+fn permalink(asked: &Asked, names: &[&str]) -> Html {
     let address = links::with(&asked.path, &Vec::from_iter(names.iter().map(|name| (*name, asked.text(name)))));
     html! { @if address != asked.path && address.len() <= LONGEST_LINK { a href=(address) { "Link to this" } } }
 }

@@ -7,7 +7,7 @@ use crate::{
     feel::Expression,
     inspect::{Obstacle, Unmet, listener_of},
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 /// How a message fared at one filter.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,7 +23,7 @@ enum Fate {
 pub const NAMES: [&str; 3] = ["Filter 1 · payload", "Filter 2 · tag", "Filter 3 · data"];
 
 /// One filter's column. Without a `source`, the event has no such filter.
-pub fn column(name: &str, badge: Markup, source: Option<&str>, below: Markup) -> Markup {
+pub fn column(name: &str, badge: Html, source: Option<&str>, below: Html) -> Html {
     html! {
         .filter {
             header { h3 { (name) } (badge) }
@@ -34,7 +34,7 @@ pub fn column(name: &str, badge: Markup, source: Option<&str>, below: Markup) ->
 }
 
 /// One event's card.
-pub fn trial(visit: &Visit, event: &EventEvidence, obstacles: &[Obstacle]) -> Markup {
+pub fn trial(visit: &Visit, event: &EventEvidence, obstacles: &[Obstacle]) -> Html {
     let listener = listener_of(&visit.catalog, event);
     let checks = || event.waits.iter().filter_map(|wait| Some((wait.instance, wait.filter3.as_ref()?)));
     let filters = [Listener::payload_filter, Listener::tag_filter, Listener::data_filter];
@@ -101,7 +101,7 @@ fn fates(event: &EventEvidence, listener: Option<&Listener>) -> [Fate; 3] {
 }
 
 impl Fate {
-    fn badge(self) -> Markup {
+    fn badge(self) -> Html {
         let (tone, word) = match self {
             Self::Passed => ("good", "✓ passed"),
             Self::Refused => ("bad", "✕ refused"),
@@ -113,7 +113,7 @@ impl Fate {
     }
 }
 
-fn result(event: &EventEvidence) -> Markup {
+fn result(event: &EventEvidence) -> Html {
     let mut accepting = event.waits.iter().filter(|wait| wait.filter3.as_ref().is_none_or(Check::passed));
     html! {
         @match (event.started, event.received, accepting.next()) {
@@ -126,14 +126,14 @@ fn result(event: &EventEvidence) -> Markup {
     }
 }
 
-fn values(check: &Check) -> Markup {
+fn values(check: &Check) -> Html {
     html! {
         @if !check.on.is_empty() { code { (check.on) } }
         @if let Some(why) = &check.because { " (" (prose(why)) ")" }
     }
 }
 
-pub fn advice(obstacles: &[Obstacle]) -> Markup {
+pub fn advice(obstacles: &[Obstacle]) -> Html {
     const MOST: usize = 10;
     let needs = |Unmet { condition, check }: &Unmet| {
         html! { " needs " code { (condition) } @if !check.on.is_empty() { ", but " } (values(check)) "." }

@@ -10,28 +10,28 @@ use crate::{
     manager::{DeadView, Error, HoldView, InstanceDetail, Result, TaskView},
     model::Kind,
 };
-use maud::{Markup, html};
+use maud::{Html, html};
 
 /// Of each kind, since an instance with a large loop can have thousands.
 const MOST: usize = 5;
 /// How far the trail is followed through instances that called others.
 const DEEPEST: usize = 3;
 
-fn finding(tone: &str, title: Markup, detail: Markup, remedy: Markup) -> Markup {
+fn finding(tone: &str, title: Html, detail: Html, remedy: Html) -> Html {
     html! { li.finding.(tone) { div { h3 { (title) } (detail) } .actions { (remedy) } } }
 }
 
 /// A finding that the console has no remedy for, or that needs none.
-fn remark(tone: &str, title: Markup, detail: Markup) -> Markup {
+fn remark(tone: &str, title: Html, detail: Html) -> Html {
     finding(tone, title, detail, html! {})
 }
 
 /// Items of a `ul.findings`, the gravest first. `messages` is [`of_messages`], for those that were meant for it.
-pub fn of_instance(visit: &Visit, instance: &InstanceDetail, messages: Markup) -> Result<Markup> {
+pub fn of_instance(visit: &Visit, instance: &InstanceDetail, messages: Html) -> Result<Html> {
     within(visit, instance, messages, 0)
 }
 
-fn within(visit: &Visit, instance: &InstanceDetail, messages: Markup, depth: usize) -> Result<Markup> {
+fn within(visit: &Visit, instance: &InstanceDetail, messages: Html, depth: usize) -> Result<Html> {
     let record = &instance.record;
     if !record.state.is_running() {
         return Ok(html! { (ending(visit, instance)?) (messages) });
@@ -83,7 +83,7 @@ fn is_unexplained(InstanceDetail { record, holds, timers, children, .. }: &Insta
     record.state == State::Active && has_nothing_open
 }
 
-fn unanswered(job: &TaskView, element: Markup) -> Markup {
+fn unanswered(job: &TaskView, element: Html) -> Html {
     let detail = html! {
         p {
             "A job of the type " code { (job.job_type) }
@@ -94,7 +94,7 @@ fn unanswered(job: &TaskView, element: Markup) -> Markup {
     remark("info", html! { "Waits for a worker at " (element) }, detail)
 }
 
-fn on_hold(visit: &Visit, hold: &HoldView, element: Markup) -> Markup {
+fn on_hold(visit: &Visit, hold: &HoldView, element: Html) -> Html {
     let number = hold.id.to_string();
     let fields = [("id", hold.instance.as_str()), ("hold", &number)];
     let detail = html! {
@@ -106,7 +106,7 @@ fn on_hold(visit: &Visit, hold: &HoldView, element: Markup) -> Markup {
     finding("bad", html! { "On hold at " (element) }, detail, orders::button(visit, Order::Replay, &fields))
 }
 
-pub fn variables_input() -> Markup {
+pub fn variables_input() -> Html {
     html! {
         label {
             "Variables"
@@ -117,7 +117,7 @@ pub fn variables_input() -> Markup {
 }
 
 /// The open message and signal events: those that the flow waits for, or those that stand `aside` from it.
-fn awaited(visit: &Visit, instance: &InstanceDetail, aside: bool) -> Markup {
+fn awaited(visit: &Visit, instance: &InstanceDetail, aside: bool) -> Html {
     let record = &instance.record;
     let Some(version) = visit.version(&record.process, Some(record.version)) else { return html! {} };
     let elements: indexmap::IndexSet<_> = record.waiting.iter().filter_map(|id| version.process.find(id)).collect();
@@ -133,7 +133,7 @@ fn awaited(visit: &Visit, instance: &InstanceDetail, aside: bool) -> Markup {
     }
 }
 
-fn ending(visit: &Visit, instance: &InstanceDetail) -> Result<Markup> {
+fn ending(visit: &Visit, instance: &InstanceDetail) -> Result<Html> {
     let record = &instance.record;
     let history = record.id.parse().map_or(Ok(Vec::new()), |id| visit.manager.history(id))?;
     // A handler's run may outlast the flow, but the flow's end is what tells how the instance went.
@@ -155,7 +155,7 @@ fn ending(visit: &Visit, instance: &InstanceDetail) -> Result<Markup> {
 }
 
 /// Items of a `ul.findings` for the messages, by their internal ids, that no instance has taken.
-pub fn of_messages(visit: &Visit, buffered: &[u64], dead: &[u64]) -> Result<Markup> {
+pub fn of_messages(visit: &Visit, buffered: &[u64], dead: &[u64]) -> Result<Html> {
     let mut items = Vec::new();
     for &number in buffered {
         let Some(held) = Error::optional(visit.manager.buffered_message(number))? else { continue };
@@ -177,7 +177,7 @@ pub fn of_messages(visit: &Visit, buffered: &[u64], dead: &[u64]) -> Result<Mark
     Ok(html! { @for item in items { (item) } })
 }
 
-fn obstacles(visit: &Visit, number: u64) -> Result<Markup> {
+fn obstacles(visit: &Visit, number: u64) -> Result<Html> {
     let accounts = Error::optional(visit.manager.why_message(&format!("#{number}")))?.unwrap_or_default();
     let Some(first) = accounts.first().and_then(|account| account.events.first()) else { return Ok(html! {}) };
     let obstacles = visit.manager.obstacles(number, &first.evidence.events)?;
@@ -185,12 +185,12 @@ fn obstacles(visit: &Visit, number: u64) -> Result<Markup> {
 }
 
 /// Leads to a dry run of a copy, which can be edited and then sent.
-pub fn correction(number: u64) -> Markup {
+pub fn correction(number: u64) -> Html {
     html! { a.button href={ "/ui/try?copy=" (number) } { "Edit a copy" } }
 }
 
 /// Nothing, if a retry cannot change the outcome.
-pub fn retry(visit: &Visit, dead: &DeadView) -> Markup {
+pub fn retry(visit: &Visit, dead: &DeadView) -> Html {
     let number = dead.message.number.to_string();
     let fields = [("id", number.as_str()), ("reason", dead.reason.name())];
     html! { @if dead.reason.may_be_retried() { (orders::button(visit, Order::Retry, &fields)) } }

@@ -2,7 +2,7 @@
 
 use super::count;
 use crate::feel::Json;
-use maud::{Markup, html};
+use maud::{Html, html};
 use regex::Regex;
 use std::sync::LazyLock;
 
@@ -14,7 +14,7 @@ static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// With colours, and cut short if it is long.
-pub fn json(json: &Json) -> Markup {
+pub fn json(json: &Json) -> Html {
     let mut room = Some(MOST_SHOWN_BYTES);
     let shown = tokens(json).map_while(|(gap, token)| {
         let left = room?;
@@ -28,7 +28,7 @@ pub fn json(json: &Json) -> Markup {
         let token = &token[..token.floor_char_boundary(left)];
         Some(html! { (gap) @if let Some(class) = class { span class=(class) { (token) } } @else { (token) } })
     });
-    let shown: Vec<Markup> = shown.collect();
+    let shown: Vec<Html> = shown.collect();
     html! {
         pre.json tabindex="0" { @for piece in shown { (piece) } }
         @if room.is_none() {
@@ -85,7 +85,7 @@ mod tests {
 
     #[test]
     fn a_long_value_is_cut_short() {
-        let page = json(&Json::parse(format!("[\"{}\", 1]", "é".repeat(1 << 20)).into()).unwrap()).0;
+        let page = json(&Json::parse(format!("[\"{}\", 1]", "é".repeat(1 << 20)).into()).unwrap()).into_string();
         assert!(page.len() < 2 * MOST_SHOWN_BYTES && page.contains("This is the beginning"));
     }
 }

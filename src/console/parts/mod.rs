@@ -15,7 +15,7 @@ use crate::{
     manager::{Cursor, Moment},
     message::{Outcome, Reason},
 };
-use maud::{Markup, Render, html};
+use maud::{Html, ToHtml, html};
 
 /// A diagram that is wider than this scrolls, since it could not be read if it were shrunk to fit.
 const WIDEST_FITTED: f64 = 1500.0;
@@ -23,21 +23,21 @@ const MOST_TAGS: usize = 8;
 /// Of a tag, a name or an id. A tag can be as long as a payload, and a list shows hundreds.
 const MOST_LABEL_BYTES: usize = 500;
 
-pub fn heading(title: impl Render, about: impl Render, actions: Markup) -> Markup {
+pub fn heading(title: impl ToHtml, about: impl ToHtml, actions: Html) -> Html {
     html! { header.heading { div { h1 { (title) } p { (about) } } .actions { (actions) } } }
 }
 
-pub fn card(title: impl Render, aside: Markup, content: Markup) -> Markup {
+pub fn card(title: impl ToHtml, aside: Html, content: Html) -> Html {
     html! { section.card { header { h2 { (title) } .aside { (aside) } } (content) } }
 }
 
 /// Says that there is nothing, and what would bring something here.
-pub fn empty(title: &str, advice: impl Render) -> Markup {
+pub fn empty(title: &str, advice: impl ToHtml) -> Html {
     html! { .empty { strong { (title) } p { (advice) } } }
 }
 
 /// A column whose name begins with `>` is set to the right. `otherwise` stands in for a table without rows.
-pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Markup>, otherwise: Markup) -> Markup {
+pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Html>, otherwise: Html) -> Html {
     let mut rows = rows.into_iter().peekable();
     if rows.peek().is_none() {
         return otherwise;
@@ -59,7 +59,7 @@ pub fn table(columns: &[&str], rows: impl IntoIterator<Item = Markup>, otherwise
 }
 
 /// What a list shows in the place of rows: `nothing` if there is nothing at all.
-pub fn no_rows(visit: &Visit, next: Option<Cursor>, nothing: Markup) -> Markup {
+pub fn no_rows(visit: &Visit, next: Option<Cursor>, nothing: Html) -> Html {
     match next {
         Some(_) => {
             empty("Nothing on this page", "The search stopped after some thousand entries. The next page goes on.")
@@ -69,7 +69,7 @@ pub fn no_rows(visit: &Visit, next: Option<Cursor>, nothing: Markup) -> Markup {
     }
 }
 
-pub fn pager(visit: &Visit, next: Option<Cursor>) -> Markup {
+pub fn pager(visit: &Visit, next: Option<Cursor>) -> Html {
     let (asked, is_first) = (&visit.asked, visit.asked.get("after").is_none());
     html! {
         @if next.is_some() || !is_first {
@@ -84,15 +84,15 @@ pub fn pager(visit: &Visit, next: Option<Cursor>) -> Markup {
 }
 
 /// The form above a list.
-pub fn filter_bar(visit: &Visit, inputs: Markup) -> Markup {
+pub fn filter_bar(visit: &Visit, inputs: Html) -> Html {
     html! { form.filter-bar action=(visit.asked.path) { (inputs) button { "Filter" } } }
 }
 
-pub fn text_field(visit: &Visit, name: &str, label: &str) -> Markup {
+pub fn text_field(visit: &Visit, name: &str, label: &str) -> Html {
     html! { label { (label) input name=(name) value=(visit.asked.text(name)) spellcheck="false"; } }
 }
 
-pub fn choice<'a>(visit: &Visit, name: &str, label: &str, options: impl IntoIterator<Item = &'a str>) -> Markup {
+pub fn choice<'a>(visit: &Visit, name: &str, label: &str, options: impl IntoIterator<Item = &'a str>) -> Html {
     html! {
         label {
             (label)
@@ -104,11 +104,11 @@ pub fn choice<'a>(visit: &Visit, name: &str, label: &str, options: impl IntoIter
     }
 }
 
-pub fn process_choice(visit: &Visit) -> Markup {
+pub fn process_choice(visit: &Visit) -> Html {
     choice(visit, "process", "Process", visit.catalog.versions.each_newest().map(|version| version.process.id.as_str()))
 }
 
-pub fn diagram(visit: &Visit, version: &Version, overlay: &Overlay) -> Markup {
+pub fn diagram(visit: &Visit, version: &Version, overlay: &Overlay) -> Html {
     let drawing = visit.console.drawing(version);
     html! {
         #diagram .canvas.fitted[drawing.width() <= WIDEST_FITTED] data-live
@@ -119,7 +119,7 @@ pub fn diagram(visit: &Visit, version: &Version, overlay: &Overlay) -> Markup {
 }
 
 /// How long ago or how far ahead, with the exact time as its tooltip.
-pub fn when(visit: &Visit, moment: Moment) -> Markup {
+pub fn when(visit: &Visit, moment: Moment) -> Html {
     let ahead = moment.0.saturating_sub(visit.overview.now.0);
     html! {
         time datetime=(moment.to_string()) title=(moment.to_string()) {
@@ -133,11 +133,11 @@ pub fn when(visit: &Visit, moment: Moment) -> Markup {
 }
 
 /// No more than `most` bytes of a text.
-pub fn cut(text: &str, most: usize) -> Markup {
+pub fn cut(text: &str, most: usize) -> Html {
     html! { (text[..text.floor_char_boundary(most)]) @if text.len() > most { "…" } }
 }
 
-pub fn tags<T: AsRef<str>>(tags: &[T]) -> Markup {
+pub fn tags<T: AsRef<str>>(tags: &[T]) -> Html {
     html! {
         @for tag in tags.iter().take(MOST_TAGS).map(T::as_ref) {
             a.tag href=[(tag.len() <= MOST_LABEL_BYTES).then(|| links::search(tag))] { (cut(tag, MOST_LABEL_BYTES)) } " "
@@ -146,16 +146,16 @@ pub fn tags<T: AsRef<str>>(tags: &[T]) -> Markup {
     }
 }
 
-pub fn instance_link(id: impl std::fmt::Display) -> Markup {
+pub fn instance_link(id: impl std::fmt::Display) -> Html {
     html! { a href=(links::instance(&id)) { "instance " (id.to_string()) } }
 }
 
-pub fn process_link(visit: &Visit, process: &str) -> Markup {
+pub fn process_link(visit: &Visit, process: &str) -> Html {
     html! { a href=(links::process(process)) { (visit.process_name(process)) } }
 }
 
 /// A message's name, with its id or else its internal one.
-pub fn message_link(number: u64, name: &str, id: Option<&str>) -> Markup {
+pub fn message_link(number: u64, name: &str, id: Option<&str>) -> Html {
     html! {
         a href=(links::message(number)) {
             @if name.is_empty() { "(no name)" } @else { (cut(name, MOST_LABEL_BYTES)) }
@@ -164,7 +164,7 @@ pub fn message_link(number: u64, name: &str, id: Option<&str>) -> Markup {
     }
 }
 
-pub fn outcome_badge(outcome: Outcome, reason: Option<Reason>) -> Markup {
+pub fn outcome_badge(outcome: Outcome, reason: Option<Reason>) -> Html {
     let tone = match outcome {
         Outcome::Delivered | Outcome::Started => "good",
         Outcome::Buffered => "warn",
@@ -174,7 +174,7 @@ pub fn outcome_badge(outcome: Outcome, reason: Option<Reason>) -> Markup {
     html! { span.badge.(tone) { (outcome) @if let Some(reason) = reason { ": " (reason) } } }
 }
 
-pub fn state_badge(state: State, is_on_hold: bool) -> Markup {
+pub fn state_badge(state: State, is_on_hold: bool) -> Html {
     let (tone, word) = match state {
         State::Active if is_on_hold => ("bad", "on hold"),
         State::Active => ("info", state.name()),
@@ -186,12 +186,12 @@ pub fn state_badge(state: State, is_on_hold: bool) -> Markup {
 }
 
 /// A number that leads to what it counts.
-pub fn count_link(number: u64, address: &str) -> Markup {
+pub fn count_link(number: u64, address: &str) -> Html {
     html! { @if number == 0 { span.dim { "0" } } @else { a href=(address) { (count(number)) } } }
 }
 
 /// Text from the core, which puts names and expressions in backticks.
-pub fn prose(text: &str) -> Markup {
+pub fn prose(text: &str) -> Html {
     let is_paired = text.matches('`').count().is_multiple_of(2);
     html! {
         @if is_paired {

@@ -8,9 +8,9 @@ use crate::{
     },
     model::{FlowIx, Kind},
 };
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
-type Flows = SmallVec<[FlowIx; 4]>;
+type Flows = SmallVec<FlowIx, 4>;
 
 impl Run<'_> {
     /// The flows that a token leaves by. Conditions on an activity's flows work as at an inclusive gateway.
@@ -30,7 +30,7 @@ impl Run<'_> {
                 continue;
             }
             if matches!(element.kind, Kind::ExclusiveGateway) {
-                return Ok(smallvec![ix]);
+                return Ok(SmallVec::from([ix]));
             }
             needs_default &= flow.condition.is_none() && !is_gateway;
             chosen.push(ix);

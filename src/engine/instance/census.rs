@@ -14,13 +14,13 @@ pub struct Census {
 impl Instance {
     /// An element for each open event that a message, timer or signal can trigger, and for each offered job; oldest first.
     pub fn waiting(&self) -> Vec<ElementIx> {
-        let mut open: SmallVec<[_; 4]> = self.open().collect();
+        let mut open: SmallVec<_, 4> = self.open().collect();
         open.sort_unstable();
         open.into_iter().map(|(_, element)| element).collect()
     }
 
     /// The elements of [`Self::waiting`], each once, in the order of the model.
-    pub fn waiting_elements(&self) -> SmallVec<[ElementIx; 4]> {
+    pub fn waiting_elements(&self) -> SmallVec<ElementIx, 4> {
         let Some(log) = &self.live.log else {
             let mut elements = SmallVec::new();
             self.open().for_each(|(_, element)| elements.push(element));

@@ -18,13 +18,13 @@ use std::{ops::Range, str::FromStr, sync::Arc};
 /// Variables of this size are stored first, so that changes to the others leave them where they are.
 const LARGE_VARIABLE_BYTES: usize = 4_096;
 
-type Listed<'a> = SmallVec<[(&'a Text, &'a Json); 4]>;
-type Lengths = SmallVec<[usize; 4]>;
+type Listed<'a> = SmallVec<(&'a Text, &'a Json), 4>;
+type Lengths = SmallVec<usize, 4>;
 type Private = (Lengths, ElementIx, Phase, Live, Vec<Text>, Option<Box<Rare>>);
 
 #[expect(clippy::expect_used, reason = "it depends on the types alone, not on their values")]
-pub(super) fn pack(value: &impl Serialize, out: Vec<u8>) -> Vec<u8> {
-    postcard::to_extend(value, out).expect("every sequence in an instance knows its length")
+pub(super) fn pack(value: &impl Serialize, out: &mut Vec<u8>) {
+    postcard::to_extend(value, out).expect("every sequence in an instance knows its length");
 }
 
 #[expect(clippy::expect_used, reason = "it depends on the types alone, not on their values")]
@@ -87,7 +87,9 @@ impl Instance {
     fn pack_private(&self) -> Vec<u8> {
         let lengths: Lengths = self.stored_variables().iter().map(|(_, value)| value.as_str().len()).collect();
         let private = (lengths, self.top.element, &self.top.phase, &self.live, &self.fixed_tags, &self.top.rare);
-        pack(&private, Vec::with_capacity(128))
+        let mut packed = Vec::with_capacity(128);
+        pack(&private, &mut packed);
+        packed
     }
 
     fn put_public(&self, out: &mut Vec<u8>, variables: Listed, waiting: &[ElementIx], with_empty: bool) {
@@ -206,6 +208,6 @@ impl Reader<'_> {
         STANDARD_NO_PAD.decode_vec(text, &mut packed).ok()?;
         let zeros = packed.pop()?;
         packed.resize(packed.len() + usize::from(zeros), 0);
-        postcard::from_bytes(&packed).ok()
+        postcard::from_bytes_exact(&packed).ok()
     }
 }

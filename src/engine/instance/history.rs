@@ -139,7 +139,7 @@ impl History {
     }
 
     fn append(&mut self, entry: &Packed) {
-        self.packed = super::codec::pack(entry, std::mem::take(&mut self.packed));
+        super::codec::pack(entry, &mut self.packed);
     }
 
     /// Each entry, with the number of bytes after it.

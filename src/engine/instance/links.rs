@@ -16,7 +16,7 @@ impl Instance {
         let requests = live.requests.iter();
         live.callers
             .extend(requests.map(|((_, id), request)| (request.to.clone(), request.correlation_id.clone(), *id)));
-        let mut owners = SmallVec::<[(u64, u64); 4]>::new();
+        let mut owners = SmallVec::<(u64, u64), 4>::new();
         owners.extend(live.waits.iter().map(|(id, wait)| (*id, wait.scope)));
         owners.extend(live.timers.iter().map(|(id, timer)| (*id, timer.token)));
         owners.extend(live.conditions.iter().map(|(id, condition)| (*id, condition.token)));
@@ -24,8 +24,7 @@ impl Instance {
         owners.extend(live.holds.iter().map(|(id, hold)| (*id, hold.token)));
         // A token closes what it owns by age, whether or not it has been stored.
         owners.sort_unstable();
-        let tokens: SmallVec<[_; 4]> =
-            live.tokens.iter().map(|(id, token)| (*id, token.parent, token.element)).collect();
+        let tokens: SmallVec<_, 4> = live.tokens.iter().map(|(id, token)| (*id, token.parent, token.element)).collect();
         for (id, token) in owners {
             self.find_mut(token)?.owned.push(id);
             self.event_of(id).is_none_or(|event| has_element(&self.version.process, event)).then_some(())?;

@@ -61,7 +61,9 @@ impl Live {
     }
 
     fn segment(&mut self, all: bool) -> Vec<u8> {
-        self.tables().into_iter().fold(Vec::new(), |out, table| table.write(all, out))
+        let mut out = Vec::new();
+        self.tables().into_iter().for_each(|table| table.write(all, &mut out));
+        out
     }
 
     /// Fills the tables from the log, if there is one. `None` unless `read` gives exactly the segments that were written.

@@ -69,7 +69,7 @@ pub struct Instance {
 pub(super) struct Live {
     pub history: History,
     /// How often each element has completed, in the order of the elements.
-    pub completed: SmallVec<[(ElementIx, u32); 4]>,
+    pub completed: SmallVec<(ElementIx, u32), 4>,
     pub last_token: u64,
     pub tokens: Table<u64, Box<Token>>,
     pub waits: Table<u64, Box<Wait>>,

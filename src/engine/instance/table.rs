@@ -97,7 +97,7 @@ pub trait Logged {
     fn set_logged(&mut self, is_logged: bool);
 
     /// Appends the rows that have changed, a removed one as its key alone; or else all rows.
-    fn write(&mut self, all: bool, out: Vec<u8>) -> Vec<u8>;
+    fn write(&mut self, all: bool, out: &mut Vec<u8>);
 
     /// Applies what [`Self::write`] wrote, and gives the bytes after it.
     fn replay<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]>;
@@ -108,7 +108,7 @@ impl<K: Ord + Copy + Serialize + DeserializeOwned, V: Serialize + DeserializeOwn
         self.changes = is_logged.then(|| Box::new(Changes { keys: Vec::new(), told: 0 }));
     }
 
-    fn write(&mut self, all: bool, out: Vec<u8>) -> Vec<u8> {
+    fn write(&mut self, all: bool, out: &mut Vec<u8>) {
         let mut keys = self.changes.take().map(|changes| changes.keys).unwrap_or_default();
         self.set_logged(true);
         let rows: Vec<(K, Option<&V>)> = if all {
@@ -118,7 +118,7 @@ impl<K: Ord + Copy + Serialize + DeserializeOwned, V: Serialize + DeserializeOwn
             keys.dedup();
             keys.into_iter().map(|key| (key, self.rows.get(&key))).collect()
         };
-        pack(&rows, out)
+        pack(&rows, out);
     }
 
     fn replay<'a>(&mut self, bytes: &'a [u8]) -> Option<&'a [u8]> {

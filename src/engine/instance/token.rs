@@ -28,7 +28,7 @@ pub struct Token {
     pub children: BTreeSet<(Option<ElementIx>, u64)>,
     /// The ids of its waits, timers, conditions, job and holds.
     #[serde(skip)]
-    pub owned: SmallVec<[u64; 2]>,
+    pub owned: SmallVec<u64, 2>,
 }
 
 impl Token {

@@ -70,7 +70,7 @@ impl Number {
     /// Reads a number without an exponent that fits a machine word.
     #[inline(always)]
     pub(crate) fn parse_small(text: &[u8]) -> Option<Self> {
-        let digits = text.strip_prefix(b"-").unwrap_or(text);
+        let digits = text.trim_prefix(b"-");
         if digits.len() > usize::from(MAX_SCALE) || !digits.last()?.is_ascii_digit() {
             return None;
         }

@@ -143,7 +143,7 @@ pub(super) fn parse(text: &str) -> Option<Number> {
     if text.len() > MAX_TEXT_BYTES {
         return None;
     }
-    let unsigned = text.strip_prefix('-').unwrap_or(text);
+    let unsigned = text.trim_prefix('-');
     let (mantissa, exponent) = unsigned.split_once(['e', 'E']).unwrap_or((unsigned, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
     let all = [whole, fraction].concat();

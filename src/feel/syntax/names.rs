@@ -48,7 +48,7 @@ fn is_sign(c: char) -> bool {
 
 /// The name that some source text spells: without backticks, or with single spaces between its words.
 pub(super) fn normalise(text: &str) -> Text {
-    match text.strip_prefix('`').and_then(|text| text.strip_suffix('`')) {
+    match text.strip_circumfix('`', '`') {
         Some(quoted) => quoted.into(),
         None => text.split_whitespace().collect::<Vec<_>>().join(" ").into(),
     }

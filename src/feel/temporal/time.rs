@@ -42,7 +42,7 @@ impl Time {
     }
 
     pub(crate) fn parse(text: &str) -> Option<Self> {
-        Some(Self::read(text.strip_prefix('T').unwrap_or(text))?.0)
+        Some(Self::read(text.trim_prefix('T'))?.0)
     }
 
     /// Also says whether the text was `24:00:00`, the midnight that ends a day.

@@ -94,7 +94,7 @@ impl<'a> Reader<'a> {
 
     fn compile_written(&self, written: &Written<'a>, tag_mode: bool) -> Loaded<Expression> {
         let source = written.whole.trim_start();
-        let source = source.strip_prefix('=').unwrap_or(source).trim_start();
+        let source = source.trim_prefix('=').trim_start();
         let skipped = written.whole.len() - source.len();
         self.compile(source.trim_end(), tag_mode).map_err(|error| {
             let raw = &self.file.text[written.span.clone()];

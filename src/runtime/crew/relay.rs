@@ -81,7 +81,7 @@ impl Relay {
 }
 
 async fn ask(switchboard: &Switchboard, worker: Uuid, call: &Call) -> Outcome {
-    let body = postcard::to_stdvec(call).map_err(|error| SubmitError::Unavailable(error.to_string()))?;
+    let body = postcard::to_vec(call).map_err(|error| SubmitError::Unavailable(error.to_string()))?;
     match switchboard.call(worker, &body).await {
         Ok(answer) => serde_json::from_slice(&answer).unwrap_or(Err(SubmitError::InDoubt)),
         Err(CallError::NotSent) => Err(SubmitError::Standby { owner: None }),
@@ -92,7 +92,7 @@ async fn ask(switchboard: &Switchboard, worker: Uuid, call: &Call) -> Outcome {
 
 /// Answers another worker's call. It is never passed on again.
 fn answer(handles: &[Handle], body: &[u8]) -> impl Future<Output = Vec<u8>> + Send + use<> {
-    let call = postcard::from_bytes::<Call>(body).ok();
+    let call = postcard::from_bytes_exact::<Call>(body).ok();
     let request = call.and_then(|call| Some(handles.get(call.partition)?.request_here(call.inputs, call.note, None)));
     let unreadable = || Err(SubmitError::Unavailable("the partition's owner runs another release of Correlay".into()));
     let outcome = answered(request.unwrap_or_else(unreadable));

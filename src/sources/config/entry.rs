@@ -232,7 +232,7 @@ impl Reader<'_> {
     fn expression(&self, setting: &Setting) -> Result<Option<Expression>, Problem> {
         self.literal(setting, |text| {
             let text = text.trim();
-            Expression::compile(text.strip_prefix('=').unwrap_or(text), &Options::default()).map_err(|error| {
+            Expression::compile(text.trim_prefix('='), &Options::default()).map_err(|error| {
                 error.help.map_or_else(|| error.message.clone(), |help| format!("{} ({help})", error.message))
             })
         })

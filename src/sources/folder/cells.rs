@@ -110,7 +110,7 @@ impl<'a> Table<'a> {
         let digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
         let (sign, text) = match text.strip_prefix(['-', '\u{2212}']) {
             Some(rest) => ("-", rest),
-            None => ("", text.strip_prefix('+').unwrap_or(text)),
+            None => ("", text.trim_prefix('+')),
         };
         let (text, exponent) = match text.split_once(['e', 'E']) {
             Some((text, exponent)) => (text, Some(exponent.parse::<i16>().map_err(|_| UNCLEAR)?)),

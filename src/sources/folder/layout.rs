@@ -56,7 +56,7 @@ pub fn detect(sample: &[u8], format: &FileFormat) -> Result<Option<Layout>, Refu
 
 /// Excel's own hint, a first line such as `sep=;`.
 fn declared_delimiter(sample: &[u8]) -> Option<u8> {
-    match sample.strip_prefix(b"\"").unwrap_or(sample).strip_prefix(b"sep=")? {
+    match sample.trim_prefix(b"\"").strip_prefix(b"sep=")? {
         [delimiter, b'\r' | b'\n' | b'"', ..] => Some(*delimiter),
         _ => None,
     }

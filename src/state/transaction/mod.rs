@@ -53,7 +53,7 @@ pub struct Transaction<'a> {
     /// See [`Writes::unchanged`].
     unchanged: BTreeMap<Key, usize>,
     /// Additions (`true`) and removals, in order. They are made in the cache's windows at once.
-    indexes: IndexMap<Index, SmallVec<[(Entry, bool); 1]>, Hasher>,
+    indexes: IndexMap<Index, SmallVec<(Entry, bool), 1>, Hasher>,
     /// What those changes did to the cache, by position in `indexes`.
     undo: Vec<(usize, Entry, bool)>,
     counts: BTreeMap<(Counters, Text), i64>,
@@ -115,7 +115,7 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn get<T: DeserializeOwned>(&mut self, key: &Key) -> Option<T> {
-        let decoded = postcard::from_bytes(&self.bytes(key)?);
+        let decoded = postcard::from_bytes_exact(&self.bytes(key)?);
         self.unless_damaged(key, decoded)
     }
 
@@ -139,8 +139,8 @@ impl<'a> Transaction<'a> {
         {
             // Writing in place cannot shorten a record, but JSON may end in spaces.
             json.resize(json.len().max(old.len()), b' ');
-            let front =
-                old.chunks_exact(BLOCK).zip(json.chunks_exact(BLOCK)).take_while(|(a, b)| a == b).count() * BLOCK;
+            let blocks = old.as_chunks::<BLOCK>().0.iter().zip(json.as_chunks::<BLOCK>().0);
+            let front = blocks.take_while(|(a, b)| a == b).count() * BLOCK;
             if front > 0 && old[front..] != json[front..] {
                 unchanged = Some((key.clone(), front));
             }
@@ -156,11 +156,11 @@ impl<'a> Transaction<'a> {
     }
 
     pub fn put<T: Serialize + ?Sized>(&mut self, key: Key, value: &T) {
-        let encoded = postcard::to_extend(value, std::mem::take(&mut self.scratch));
-        let Some(mut encoded) = self.unless_damaged(&key, encoded) else { return };
-        self.set(key, Some(Bytes::copy_from_slice(&encoded)));
-        encoded.clear();
-        self.scratch = encoded;
+        self.scratch.clear();
+        let encoded = postcard::to_extend(value, &mut self.scratch);
+        if self.unless_damaged(&key, encoded).is_some() {
+            self.set(key, Some(Bytes::copy_from_slice(&self.scratch)));
+        }
     }
 
     pub fn put_json<T: Serialize>(&mut self, key: Key, value: &T) {

@@ -14,7 +14,7 @@ pub const CROWD: usize = 4;
 impl Transaction<'_> {
     /// The running instances after `after` that carry a tag, oldest first.
     pub fn carriers(&mut self, tag: &Text, after: InstanceId, limit: usize) -> Vec<InstanceId> {
-        let entries = self.entries(&Index::Tag(tag.clone()), Some(Entry(after, 0, 0)).filter(|_| after > 0), limit);
+        let entries = self.entries(&Index::Tag(tag.clone()), (after > 0).then_some(Entry(after, 0, 0)), limit);
         entries.into_iter().map(|entry| entry.0).collect()
     }
 

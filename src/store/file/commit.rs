@@ -71,5 +71,5 @@ fn extend_journal(transaction: &WriteTransaction, writes: &Writes) -> Result<(),
 }
 
 fn encode(value: &(impl Serialize + ?Sized)) -> Result<Bytes, Error> {
-    postcard::to_stdvec(value).map(Bytes::from).map_err(|_| damaged("commit"))
+    postcard::to_vec(value).map(Bytes::from).map_err(|_| damaged("commit"))
 }

@@ -13,7 +13,7 @@ pub const LOG: TableDefinition<(u64, u64), &[u8]> = TableDefinition::new("log");
 /// Runs of entries, by the number of the last: a row for each entry would cost as much as its instance.
 pub const JOURNAL: TableDefinition<u64, &[u8]> = TableDefinition::new("journal");
 
-pub type RowKey = SmallVec<[u8; 32]>;
+pub type RowKey = SmallVec<u8, 32>;
 
 /// The row with the number and the digest of the last commit.
 pub const LAST_COMMIT: &[u8] = b"last";
@@ -77,7 +77,7 @@ pub fn past(prefix: &[u8]) -> RowKey {
 
 fn join(parts: &[&[u8]]) -> RowKey {
     let mut key = RowKey::new();
-    parts.iter().for_each(|part| key.extend_from_slice(part));
+    parts.iter().for_each(|part| key.extend(*part));
     key
 }
 

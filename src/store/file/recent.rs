@@ -46,7 +46,7 @@ impl Recent {
             let piece = piece?.1;
             pieces.extend_from_slice(piece.value());
             if piece.value().len() < PIECE_BYTES {
-                recent.take_in(postcard::from_bytes(&pieces).map_err(|_| damaged("log"))?);
+                recent.take_in(postcard::from_bytes_exact(&pieces).map_err(|_| damaged("log"))?);
                 pieces.clear();
             }
         }
@@ -67,10 +67,10 @@ impl Recent {
             (round, place) = (round + 1, 0);
         }
         changes.insert(0, Change::Swept(reached));
-        let bytes = postcard::to_extend(changes, Vec::with_capacity(added)).map_err(|_| damaged("log"))?;
-        let full = bytes.chunks_exact(PIECE_BYTES);
-        let last = full.remainder();
-        for (piece, place) in full.chain([last]).zip(place + 1..) {
+        let mut bytes = Vec::with_capacity(added);
+        postcard::to_extend(changes, &mut bytes).map_err(|_| damaged("log"))?;
+        let (full, last) = bytes.as_chunks::<PIECE_BYTES>();
+        for (piece, place) in full.iter().map(|piece| piece.as_slice()).chain([last]).zip(place + 1..) {
             log.insert((round, place), piece)?;
         }
         Ok(())

@@ -40,7 +40,7 @@ impl Snapshot {
 
     /// A counter or a stamp. One that is missing is zero.
     pub fn numbers<T: DeserializeOwned + Default>(&self, key: &[u8]) -> Result<T, Error> {
-        self.row(key)?.map_or(Ok(T::default()), |row| postcard::from_bytes(&row).map_err(|_| damaged("counters")))
+        self.row(key)?.map_or(Ok(T::default()), |row| postcard::from_bytes_exact(&row).map_err(|_| damaged("counters")))
     }
 
     pub fn read(&self, reads: &Reads) -> Result<Found, Error> {
@@ -69,7 +69,7 @@ impl Snapshot {
             if found.len() == limit {
                 break;
             }
-            let run: Vec<JournalEntry> = postcard::from_bytes(row?.1.value()).map_err(|_| damaged("journal"))?;
+            let run: Vec<JournalEntry> = postcard::from_bytes_exact(row?.1.value()).map_err(|_| damaged("journal"))?;
             let room = limit - found.len();
             found.extend(run.into_iter().rev().filter(|entry| entry.number <= from).take(room));
         }
@@ -87,7 +87,7 @@ impl Snapshot {
     fn keys(&self, start: Bound<&[u8]>, end: &[u8], limit: usize) -> Result<Vec<RowKey>, Error> {
         let range = (start, Bound::Excluded(end));
         let mut recent = self.recent.changes.range::<[u8], _>(range).peekable();
-        let mut stored = self.rows.range(range)?.map(|row| row.map(|(key, _)| RowKey::from_slice(key.value())));
+        let mut stored = self.rows.range(range)?.map(|row| row.map(|(key, _)| RowKey::from(key.value())));
         let (mut found, mut next) = (Vec::new(), stored.next().transpose()?);
         while found.len() < limit {
             match recent.next_if(|(key, _)| next.as_ref().is_none_or(|next| *key <= next)) {

@@ -72,7 +72,7 @@ pub fn score(index: &Index, entry: Entry) -> u64 {
     if matches!(index, Index::Private(_)) { 0 } else { entry.0 }
 }
 
-pub fn member(index: &Index, entry: Entry) -> SmallVec<[u8; 64]> {
+pub fn member(index: &Index, entry: Entry) -> SmallVec<u8, 64> {
     let label = match index {
         Index::Tag(_) => return itoa::Buffer::new().format(entry.0).as_bytes().into(),
         Index::Private(_) => return ordered::encode(entry).as_slice().into(),

@@ -3,6 +3,7 @@ use correlay::{
     feel::{Env, Expression, Json},
     model::{Address, Binding, Deliver, Kind, Throw},
 };
+use std::assert_matches;
 
 /// The value of an expression over the fields of a JSON object, as JSON.
 fn value(expression: &Expression, names: &str) -> String {
@@ -58,9 +59,9 @@ fn a_subscription_follows_camunda_unless_there_is_a_tag_filter() {
         <startEvent id="start"><messageEventDefinition messageRef="k"/></startEvent>"#;
     let process = load(&xml("", body, &message));
     let [keyed, tagged, start] = ["keyed", "tagged", "start"].map(|id| event(&process, id));
-    assert!(matches!((&keyed.address, keyed.deliver, keyed.merges_payload), (Address::Key(_), Deliver::One, true)));
-    assert!(matches!((&tagged.address, tagged.deliver, tagged.merges_payload), (Address::Tag(_), Deliver::All, false)));
-    assert!(matches!(start.address, Address::Anyone));
+    assert_matches!((&keyed.address, keyed.deliver, keyed.merges_payload), (Address::Key(_), Deliver::One, true));
+    assert_matches!((&tagged.address, tagged.deliver, tagged.merges_payload), (Address::Tag(_), Deliver::All, false));
+    assert_matches!(start.address, Address::Anyone);
 }
 
 #[test]

@@ -17,8 +17,8 @@ fn at(text: &str) -> Millis {
 
 /// The first four times that a timer is due, in UTC, after being stored and read back.
 fn due(form: Form, text: &str, set_at: &str) -> String {
-    let stored = postcard::to_stdvec(&parse(form, Value::text(text)).unwrap()).unwrap();
-    let (schedule, set_at): (Schedule, _) = (postcard::from_bytes(&stored).unwrap(), at(set_at));
+    let stored = postcard::to_vec(&parse(form, Value::text(text)).unwrap()).unwrap();
+    let (schedule, set_at): (Schedule, _) = (postcard::from_bytes_exact(&stored).unwrap(), at(set_at));
     let times = std::iter::successors(schedule.first(set_at), |&now| schedule.next(set_at, now));
     let shown =
         times.take(4).map(|time| Timestamp::from_millisecond(time).unwrap().strftime("%m-%d %H:%M").to_string());

@@ -8,7 +8,7 @@ use correlay::{
     store::{Counters, Memory, Reader, Space},
 };
 use serde_json::Value;
-use std::{collections::VecDeque, sync::Arc};
+use std::{assert_matches, collections::VecDeque, sync::Arc};
 
 /// Partitions in memory, with an inbox each.
 pub struct Cluster {
@@ -56,7 +56,7 @@ impl Cluster {
         self.stores = stores;
         for index in 0..self.stores.len() {
             let reply = self.apply(index, deployment(body, true));
-            assert!(matches!(reply, Reply::Deployed(_)), "{reply:?}");
+            assert_matches!(reply, Reply::Deployed(_));
         }
         self.settle();
     }

@@ -4,13 +4,14 @@ use super::{
 };
 use correlay::partition::{Input, Reply};
 use serde_json::{Value, json};
+use std::assert_matches;
 
 #[test]
 fn a_message_that_comes_to_the_wrong_partition_is_forwarded_and_counted_once() {
     let mut cluster = Cluster::new(ORDER, 4);
     let tag = cluster.tag_in(2);
     let reply = cluster.apply(1, message(json!({"message": "Place", "payload": {"k": tag}})));
-    assert!(matches!(reply, Reply::Forwarded { partition: 2 }));
+    assert_matches!(reply, Reply::Forwarded { partition: 2 });
     cluster.settle();
     cluster.send(json!({"message": "Typo"}));
     assert_eq!(["received", "started", "dead", "forwarded"].map(|stat| cluster.stat(stat)), [2, 1, 1, 1]);

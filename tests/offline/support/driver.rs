@@ -7,6 +7,7 @@ use correlay::{
     store::{Counters, Found, Index, Memory, Reader, Reads},
 };
 use serde_json::Value;
+use std::assert_matches;
 
 /// Feeds a partition batch by batch, as `serve` does.
 pub struct Driver {
@@ -49,7 +50,7 @@ impl Driver {
             settings,
         };
         let reply = driver.feed(&[Self::deployment(model, false)]).remove(0);
-        assert!(matches!(reply, Reply::Deployed(_)), "{reply:?}");
+        assert_matches!(reply, Reply::Deployed(_));
         driver
     }
 

@@ -40,7 +40,7 @@ fn examine(desk: &Desk) {
         command.args(["--checks", CHECKS, "--no-color", "--generation-database", "none"]);
         command.args(["--seed", &setting("SEED", "1"), "--max-examples", &setting("EXAMPLES", "15")]);
         let output = command.args(["--phases", &setting("PHASES", "examples,fuzzing")]).output().unwrap();
-        let report = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+        let report = String::from_utf8_lossy_owned([output.stdout, output.stderr].concat());
         assert!(output.status.success(), "{report}");
         println!("{report}");
     }

@@ -77,7 +77,7 @@ impl Terminal {
         let mut last = String::new();
         eventually(&format!("`{command}` prints {prints:?}"), || {
             let output = self.shell(command).output().unwrap();
-            let printed = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
+            let printed = String::from_utf8_lossy_owned([output.stdout, output.stderr].concat());
             assert!(output.status.success() || !prints.is_empty(), "`{command}` failed:\n{printed}");
             if printed != last {
                 println!("{printed:.1000}");

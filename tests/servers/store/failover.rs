@@ -4,6 +4,7 @@ use super::{LONG, PREFIX, SIZES, Writer, at, refusal, steps};
 use crate::support::{Cluster, Redis, eventually};
 use correlay::store::{Fault, Location, redis::Options};
 use std::{
+    assert_matches,
     sync::atomic::{AtomicBool, Ordering::SeqCst},
     thread,
 };
@@ -33,7 +34,7 @@ fn a_commit_counts_only_once_every_replica_has_it() {
     // In the order in which `persist` sends them.
     for size in SIZES {
         replica.process.signal("STOP");
-        assert!(matches!(writer.step(size), Err(Fault::Unreachable(text)) if text.contains("replicas")));
+        assert_matches!(writer.step(size), Err(Fault::Unreachable(text)) if text.contains("replicas"));
         replica.process.signal("CONT");
         writer.persist();
         assert_eq!(replica.call::<u64>(&["HGET", &format!("{PREFIX}stats"), "steps"]), writer.last);
@@ -48,10 +49,10 @@ fn a_replica_that_comes_later_is_waited_for() {
     let master = Redis::start();
     let mut writer = Writer::at(&at(&master.url()));
     let replica = master.replica();
-    assert!(matches!(at(&replica.url()).writer(0), Err(Fault::Unreachable(text)) if text.contains("is a replica")));
+    assert_matches!(at(&replica.url()).writer(0).err(), Some(Fault::Unreachable(text)) if text.contains("is a replica"));
     replica.process.signal("STOP");
     eventually("a renewal finds the replica", || writer.store.lease(&writer.owner, LONG).is_err());
-    assert!(matches!(writer.step(1), Err(Fault::Unreachable(_))));
+    assert_matches!(writer.step(1), Err(Fault::Unreachable(_)));
 }
 
 #[test]
@@ -62,7 +63,7 @@ fn a_fixed_number_of_replicas_is_never_lowered() {
     let mut writer = Writer::at(&Location::redis(&master.url(), "test", options).unwrap());
     replica.kill();
     for _ in 0..2 {
-        assert!(matches!(writer.step(SIZES[0]), Err(Fault::Unreachable(_))));
+        assert_matches!(writer.step(SIZES[0]), Err(Fault::Unreachable(_)));
     }
 }
 

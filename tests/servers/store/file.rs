@@ -3,7 +3,7 @@
 use super::{SIZES, Writer, changes::Changes, refusal};
 use crate::support::{Process, Scratch};
 use correlay::store::{Counters, FORMAT, Fault, Key, Location, Memory, Reader, Reads, Space, Writes};
-use std::{env, fs, process::Command};
+use std::{assert_matches, env, fs, process::Command};
 
 const FILE: &str = "partition-0.redb";
 /// Set when a test runs itself as a second process: the folder for that process.
@@ -88,7 +88,7 @@ fn rewriting_the_same_records_does_not_grow_the_file_for_ever() {
 fn a_file_that_cannot_grow_is_full_and_loses_nothing() {
     if let Some(folder) = env::var_os(CHILD) {
         let fault = commit_for_ever(&Location::file(folder), |last| 20_000 * (last + 1));
-        return assert!(matches!(fault, Fault::Full(_)), "{fault}");
+        return assert_matches!(fault, Fault::Full(_));
     }
     let folder = Scratch::default();
     let mut child = child(&folder, "trap '' XFSZ; ulimit -f 8000;");

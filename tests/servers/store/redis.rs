@@ -7,6 +7,7 @@ use correlay::{
     store::{Entry, FORMAT, Fault, Index, IndexChange, JournalEntry, Key, Location, Space, Writes, redis::Options},
 };
 use std::{
+    assert_matches,
     io::{self, Read, Write},
     net::{Shutdown, TcpListener, TcpStream},
     sync::{
@@ -70,7 +71,7 @@ fn a_redis_that_comes_back_unsafe_is_refused() {
     redis.call::<()>(&["CONFIG", "SET", "appendfsync", "always"]);
     let mut writer = Writer::at(&at(&redis.url()));
     redis.restart();
-    assert!(matches!(writer.step(1), Err(Fault::Unusable(text)) if text.contains("can forget")));
+    assert_matches!(writer.step(1), Err(Fault::Unusable(text)) if text.contains("can forget"));
 }
 
 #[test]
@@ -80,11 +81,11 @@ fn a_full_redis_applies_nothing_but_deletions_until_there_is_room() {
     for size in SIZES {
         writer.step(size).unwrap();
         redis.call::<()>(&["CONFIG", "SET", "maxmemory", "1"]);
-        assert!(matches!(writer.step(size), Err(Fault::Full(_))));
+        assert_matches!(writer.step(size), Err(Fault::Full(_)));
         // Redis lets a script that has begun by deleting go on to write.
         let mut mixed = step(writer.last + 1, size);
         mixed.records.insert(0, (Key::numbered(Space::Instance, 9999), None));
-        assert!(matches!(writer.commit(&mixed), Err(Fault::Full(_))));
+        assert_matches!(writer.commit(&mixed), Err(Fault::Full(_)));
         assert_eq!(writer.store.lease(&writer.owner, LONG).unwrap(), Some(writer.last));
         writer.assert_each_step_landed_once();
         redis.call::<()>(&["CONFIG", "SET", "maxmemory", "0"]);
@@ -106,7 +107,7 @@ fn a_commit_that_crosses_maxmemory_is_whole_or_absent() {
             break fault;
         }
     };
-    assert!(matches!(fault, Fault::Full(_)), "{fault}");
+    assert_matches!(fault, Fault::Full(_));
     writer.assert_each_step_landed_once();
     assert_eq!(redis.call::<u64>(&["DBSIZE"]), 3000 * writer.last + 3);
 }
@@ -133,7 +134,7 @@ fn another_format_is_refused() {
     let mut writer = Writer::at(&at(&redis.url()));
     for (format, way_out) in [(FORMAT + 1, "run a newer correlay"), (FORMAT - 1, "start with a new store")] {
         redis.call::<()>(&["HSET", &format!("{PREFIX}lease"), "format", &format.to_string()]);
-        assert!(matches!(writer.store.lease(&writer.owner, LONG), Err(Fault::Unusable(_))));
+        assert_matches!(writer.store.lease(&writer.owner, LONG), Err(Fault::Unusable(_)));
         assert!(refusal(&at(&redis.url())).contains(way_out));
         assert!(at(&redis.url()).reader(0).is_err());
     }
@@ -147,7 +148,7 @@ fn a_stray_key_is_named_and_nothing_is_applied() {
         for key in ["tag:Order 1", "stats"].map(|name| format!("{PREFIX}{name}")) {
             redis.call::<()>(&["SET", &key, "stray"]);
             let fault = writer.commit(&tagging(step(1, size))).unwrap_err();
-            assert!(matches!(&fault, Fault::Unusable(text) if text.contains(&key)), "{fault}");
+            assert_matches!(&fault, Fault::Unusable(text) if text.contains(&key));
             redis.call::<()>(&["DEL", &key]);
             writer.assert_each_step_landed_once();
         }
@@ -207,7 +208,7 @@ fn a_commit_whose_answer_was_lost_is_neither_repeated_nor_forgotten() {
     let mut writer = Writer::at(&at(&url));
     for size in SIZES {
         losing.store(true, SeqCst);
-        assert!(matches!(writer.step(size), Err(Fault::Unreachable(_))));
+        assert_matches!(writer.step(size), Err(Fault::Unreachable(_)));
         let landed = || redis.call::<Option<u64>>(&["HGET", &format!("{PREFIX}stats"), "steps"]);
         eventually("the commit has landed all the same", || landed() == Some(writer.last + 1));
         losing.store(false, SeqCst);

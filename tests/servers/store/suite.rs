@@ -5,7 +5,7 @@ use crate::support::{Scratch, eventually_some, namespace, redis_url};
 use correlay::store::{
     Counters, Entry, Fault, Index, IndexChange, Key, Location, Memory, Page, Reader, Reads, Space, Store, Writes,
 };
-use std::time::Duration;
+use std::{assert_matches, time::Duration};
 
 enum Subject {
     Memory(Memory),
@@ -123,7 +123,7 @@ fn a_takeover_fences_the_earlier_owner(subject: &Subject) {
     let mut second = subject.take_over(&mut first);
     assert_eq!(second.last, 1);
     for size in SIZES {
-        assert!(matches!(first.step(size), Err(Fault::Fenced)));
+        assert_matches!(first.step(size), Err(Fault::Fenced));
     }
     assert_eq!(first.store.lease(&first.owner, LONG).unwrap(), None);
     second.step(1).unwrap();
@@ -131,13 +131,13 @@ fn a_takeover_fences_the_earlier_owner(subject: &Subject) {
 }
 
 fn only_the_next_commit_of_the_owner_lands(subject: &Subject) {
-    assert!(matches!(subject.open().commit(&owner(), 1, &step(1, 1)), Err(Fault::Fenced)));
+    assert_matches!(subject.open().commit(&owner(), 1, &step(1, 1)), Err(Fault::Fenced));
     let mut writer = Writer::new(subject.open());
     for size in SIZES {
         writer.step(size).unwrap();
         // The second is a different commit with the last number.
         for number in [writer.last - 1, writer.last, writer.last + 2] {
-            assert!(matches!(writer.store.commit(&writer.owner, number, &step(99, size)), Err(Fault::Fenced)));
+            assert_matches!(writer.store.commit(&writer.owner, number, &step(99, size)), Err(Fault::Fenced));
         }
         writer.assert_each_step_landed_once();
     }

@@ -71,7 +71,7 @@ impl Process {
     }
 
     pub fn log(&self) -> String {
-        String::from_utf8_lossy(&fs::read(&self.log).unwrap_or_default()).into_owned()
+        String::from_utf8_lossy_owned(fs::read(&self.log).unwrap_or_default())
     }
 
     /// Sends a signal, such as `TERM`, `STOP` or `CONT`, to the program and its children.
