@@ -10,15 +10,18 @@ use crate::{
 use names::{known_variables, message_name_as_field, payload_field_as_variable};
 use std::collections::BTreeSet;
 
+/// For how many waits the whole process is searched for what could change their variables.
+const MAX_WALKS: usize = 100;
+
 /// A warning's message and its way out.
 type Finding = (String, String);
 
 /// The likely mistakes in `process`. `deployed` holds the ids of the processes that are loaded with it.
 pub fn warnings(process: &Process, deployed: &BTreeSet<&str>) -> Vec<Problem> {
-    let reached = reachable(process);
+    let reached = reachable(process, beginnings(process), None);
     let variables = known_variables(process);
     let tag_sources = tag_sources(process);
-    let mut warnings = Vec::new();
+    let (mut warnings, mut walks) = (Vec::new(), MAX_WALKS);
     for (element, ix) in process.elements.iter().zip(0..) {
         let mut findings = Vec::new();
         findings.extend(unreachable(ix, element, &reached));
@@ -26,7 +29,7 @@ pub fn warnings(process: &Process, deployed: &BTreeSet<&str>) -> Vec<Problem> {
         findings.extend(decision(element));
         if let Some(event) = element.message_event() {
             findings.extend(constant_filter(event));
-            findings.extend(payload_field_as_variable(process, element, &variables));
+            findings.extend(payload_field_as_variable(process, ix, &variables, &mut walks));
             findings.extend(message_name_as_field(event));
             findings.extend(unchecked_type(event));
             findings.extend(unmatched_tag(event, &tag_sources));
@@ -38,13 +41,17 @@ pub fn warnings(process: &Process, deployed: &BTreeSet<&str>) -> Vec<Problem> {
     warnings
 }
 
-fn reachable(process: &Process) -> BTreeSet<ElementIx> {
+fn beginnings(process: &Process) -> Vec<ElementIx> {
+    [process.root.starts.as_slice(), &process.root.handlers].concat()
+}
+
+/// Where tokens can get to from `pending`, if none leaves `end` by a flow.
+fn reachable(process: &Process, mut pending: Vec<ElementIx>, end: Option<ElementIx>) -> BTreeSet<ElementIx> {
     let mut reached = BTreeSet::new();
-    let mut pending = [process.root.starts.as_slice(), &process.root.handlers].concat();
     while let Some(ix) = pending.pop() {
         if reached.insert(ix) {
             let element = process.element(ix);
-            pending.extend(element.outgoing.iter().map(|&flow| process.flow(flow).target));
+            pending.extend(element.outgoing.iter().filter(|_| end != Some(ix)).map(|&flow| process.flow(flow).target));
             pending.extend(element.boundaries.iter().chain(&element.compensation_handler));
             match &element.kind {
                 Kind::SubProcess { body, .. } => pending.extend(body.starts.iter().chain(&body.handlers)),

@@ -1,6 +1,6 @@
 //! Names in filters that seem meant as something else: a variable as a field, or a field as the message.
 
-use super::{Finding, tag_filter};
+use super::{Finding, beginnings, reachable, tag_filter};
 use crate::{
     feel::{Expression, Value},
     model::{Element, ElementIx, Kind, MessageEvent, Process, Trigger},
@@ -45,27 +45,18 @@ pub fn known_variables(process: &Process) -> BTreeSet<&str> {
 }
 
 /// The elements that may run before a wait is over: all but those that only its end leads to.
-fn not_after<'p>(process: &'p Process, wait: &Element) -> impl Iterator<Item = &'p Element> {
-    let reached = |mut open: Vec<ElementIx>| {
-        let mut reached = BTreeSet::from_iter(open.iter().copied());
-        while let Some(element) = open.pop().map(|ix| process.element(ix)) {
-            let flows = element.outgoing.iter().filter(|_| element.id != wait.id);
-            open.extend(flows.map(|flow| process.flow(*flow).target).filter(|next| reached.insert(*next)));
-        }
-        reached
-    };
-    let is_root = |ix: &ElementIx| process.element(*ix).incoming.is_empty();
-    let mut elements = reached((0..process.elements.len() as ElementIx).filter(is_root).collect());
-    let later = reached(wait.outgoing.iter().map(|flow| process.flow(*flow).target).collect());
-    if later.iter().any(|ix| process.element(*ix).id == wait.id) {
-        elements.extend(later);
-    }
-    elements.into_iter().map(|ix| process.element(ix))
+fn not_after(process: &Process, wait: ElementIx) -> impl Iterator<Item = &Element> {
+    let element = process.element(wait);
+    let next = element.outgoing.iter().map(|flow| process.flow(*flow).target);
+    let may_recur = element.parent.is_some()
+        || matches!(element.kind, Kind::Boundary { .. })
+        || reachable(process, next.collect(), None).contains(&wait);
+    reachable(process, beginnings(process), (!may_recur).then_some(wait)).into_iter().map(|ix| process.element(ix))
 }
 
 /// The variables that can change between an instance's start and the end of a wait. `None` if any can, since results
 /// are written unmapped.
-fn written_variables<'p>(process: &'p Process, wait: &Element) -> Option<BTreeSet<&'p str>> {
+fn written_variables(process: &Process, wait: ElementIx) -> Option<BTreeSet<&str>> {
     let mut written = BTreeSet::new();
     let is_start = |element: &Element| element.parent.is_none() && matches!(element.kind, Kind::Start { .. });
     for element in not_after(process, wait).filter(|element| !is_start(element)) {
@@ -91,7 +82,13 @@ fn written_variables<'p>(process: &'p Process, wait: &Element) -> Option<BTreeSe
     Some(written)
 }
 
-pub fn payload_field_as_variable(process: &Process, element: &Element, variables: &BTreeSet<&str>) -> Option<Finding> {
+pub fn payload_field_as_variable(
+    process: &Process,
+    wait: ElementIx,
+    variables: &BTreeSet<&str>,
+    walks: &mut usize,
+) -> Option<Finding> {
+    let element = process.element(wait);
     let event = element.message_event()?;
     let filter = event.data_filter.as_ref()?;
     let equalities: Vec<_> = filter.conjuncts().iter().filter_map(Expression::as_equality).collect();
@@ -108,14 +105,13 @@ pub fn payload_field_as_variable(process: &Process, element: &Element, variables
     };
     // A filter that reads neither the message nor anything that changes says the same of every message. If it holds
     // a variable against an unknown name, it means a field by that.
-    let is_fixed = |_: &&str| {
-        !names(filter).any(|name| ["payload", "envelope"].contains(&name))
-            && written_variables(process, element)
-                .is_some_and(|written| !names(filter).any(|name| written.contains(name)))
-    };
     let stranger = || {
         let has_variable = names(filter).any(|name| variables.contains(name));
-        names(filter).find(|name| has_variable && !variables.contains(name)).filter(is_fixed)
+        let reads_message = names(filter).any(|name| ["payload", "envelope"].contains(&name));
+        let unknown = names(filter).find(|name| has_variable && !reads_message && !variables.contains(name))?;
+        *walks = walks.checked_sub(1)?;
+        let written = written_variables(process, wait)?;
+        (!names(filter).any(|name| written.contains(name))).then_some(unknown)
     };
     let name = compared_with_itself.or_else(|| names(filter).find(is_field)).or_else(stranger)?;
     let message = format!("in a dataFilter `{name}` is a variable of the instance, never a field of the payload");

@@ -83,6 +83,29 @@ fn a_worker_that_comes_only_after_the_wait_does_not_excuse_a_missing_payload() {
 }
 
 #[test]
+fn a_worker_after_the_wait_can_change_its_variables_if_the_wait_comes_again() {
+    let filter = r#"c:dataFilter="paid >= order.total""#;
+    let wait = format!("<intermediateCatchEvent id='t' {filter}>message(M)</intermediateCatchEvent>");
+    let link = |kind, id| format!("<{kind} id='{id}'><linkEventDefinition name='again'/></{kind}>");
+    let links = link("intermediateThrowEvent", "a") + &link("intermediateCatchEvent", "b");
+    let beside =
+        format!("<boundaryEvent id='t' attachedToRef='u' cancelActivity='false' {filter}>message(M)</boundaryEvent>");
+    let late = "<boundaryEvent id='b' attachedToRef='w'>timer(PT1M)</boundaryEvent>";
+    for (body, count) in [
+        (format!("{wait} flow(s t w)"), 1),
+        (format!("{wait} flow(s t w t)"), 0),
+        (format!("{wait} {links} flow(s t w a) flow(b t)"), 0),
+        (format!("{wait} {late} flow(s t w) flow(b t)"), 0),
+        (format!("<subProcess id='u'><startEvent id='i'/></subProcess> {beside} flow(s u) flow(t w)"), 0),
+        (format!("<subProcess id='u'><startEvent id='i'/>{wait} flow(i t)</subProcess> flow(s u w u)"), 0),
+    ] {
+        let process =
+            format!("<process id='p' c:tags='order.id'><startEvent id='s'/><serviceTask id='w'/>{body}</process>");
+        assert_eq!(warnings(&crate::support::model(&process)).len(), count, "{body}");
+    }
+}
+
+#[test]
 fn a_field_of_the_messages_type_is_not_taken_for_a_variable() {
     let body = r#"<receiveTask id="t" messageRef="typed" c:dataFilter="paid > 0"/>"#.to_string() + &flow("s", "t");
     let beside =
