@@ -2,7 +2,7 @@
 
 use crate::files::{Problem, SourceFile};
 use roxmltree::{Attribute, Document, Error, Node, ParsingOptions};
-use std::{ops::Range, sync::Arc};
+use std::{collections::BTreeSet, ops::Range, sync::Arc};
 
 pub const BPMN: &str = "http://www.omg.org/spec/BPMN/20100524/MODEL";
 pub const ZEEBE: &str = "http://camunda.org/schema/zeebe/1.0";
@@ -13,10 +13,14 @@ const MAX_NODES: u32 = 2_000_000;
 const MAX_ATTRIBUTES: u32 = 256;
 /// Each element that declares a namespace gets a copy of all that it inherits, and these are counted.
 const MAX_NAMESPACES: u32 = 5_000_000;
+/// The parser compares each declaration, and each name, with all prefixes that are in scope.
+const MAX_PREFIXES: usize = 1000;
 const MAX_DEPTH: usize = 128;
+const FEWER_NAMESPACES: &str = "declare only those that it uses, once, at `definitions`";
 
 /// Parses a BPMN file. A DTD is refused, so no entity can expand or name another file.
 pub fn parse(file: &Arc<SourceFile>) -> Result<Document<'_>, Problem> {
+    check_prefixes(file)?;
     let options = ParsingOptions {
         nodes_limit: MAX_NODES,
         attributes_limit: MAX_ATTRIBUTES,
@@ -36,6 +40,17 @@ pub fn parse(file: &Arc<SourceFile>) -> Result<Document<'_>, Problem> {
     }
 }
 
+fn check_prefixes(file: &Arc<SourceFile>) -> Result<(), Problem> {
+    let (mut prefixes, mut declarations) = (BTreeSet::new(), file.text.match_indices("xmlns:"));
+    let one_too_many = declarations.find(|(at, word)| {
+        let prefix = file.text[at + word.len()..].split(['=', ':']).next();
+        prefixes.insert(prefix) && prefixes.len() > MAX_PREFIXES
+    });
+    let Some((at, word)) = one_too_many else { return Ok(()) };
+    Err(Problem::new(file, at..at + word.len(), format!("a model may have at most {MAX_PREFIXES} namespace prefixes"))
+        .with_help(FEWER_NAMESPACES))
+}
+
 fn malformed(file: &Arc<SourceFile>, error: &Error) -> Problem {
     let text = &file.text;
     let position = error.pos();
@@ -51,10 +66,17 @@ fn malformed(file: &Arc<SourceFile>, error: &Error) -> Problem {
             at(0, format!("a model may have at most {MAX_NODES} XML nodes, nested at most {MAX_DEPTH} levels deep"))
                 .with_help("split it into several files")
         }
-        Error::AttributesLimitReached => at(0, format!("an element may have at most {MAX_ATTRIBUTES} attributes"))
-            .with_help("move the rest into `extensionElements`"),
-        Error::NamespacesLimitReached => at(0, "the model declares too many namespaces".into())
-            .with_help("declare only those that it uses, once, at `definitions`"),
+        // The parser names no place.
+        Error::AttributesLimitReached => {
+            let fullest = text.split('<').max_by_key(|tag| tag.matches('=').count());
+            let start = fullest.and_then(|tag| text.substr_range(tag)).map_or(0, |range| range.start);
+            at(start, format!("an element may have at most {MAX_ATTRIBUTES} attributes"))
+                .with_help("move the rest into `extensionElements`")
+        }
+        Error::NamespacesLimitReached => {
+            let sum = format!("{MAX_NAMESPACES} in scope, summed over the elements that declare one");
+            at(0, format!("a model may have at most 65536 namespaces, and {sum}")).with_help(FEWER_NAMESPACES)
+        }
         Error::UnexpectedEndOfStream | Error::UnclosedRootNode => {
             at(text.trim_end().len().saturating_sub(1), broken).with_help("the file seems to be cut short")
         }

@@ -90,10 +90,12 @@ fn a_model_past_a_limit_is_refused() {
     };
     let around = |body: String| model("BODY").replace("BODY", &body);
     let attributes = |name: &str, count| String::from_iter((0..count).map(|number| format!(" {name}{number}='x'")));
-    let redeclaring = format!("<a{}>{}</a>", attributes("xmlns:n", 1000), "<b xmlns='y'/>".repeat(100_000));
+    let redeclaring = format!("<a{}>{}</a>", attributes("xmlns:n", 900), "<b xmlns='y'/>".repeat(100_000));
     for (text, words) in [
-        (around(format!("<a{}/>", attributes("n", 60_000))), "at most 256 attributes"),
-        (around(redeclaring), "too many namespaces"),
+        (around(format!("\n\n<a{}/>", attributes("n", 60_000))), "model.bpmn:4: an element may have at most 256"),
+        (around(format!("<a{}/>", attributes("xmlns:n", 60_000))), "at most 1000 namespace prefixes"),
+        (around(redeclaring), "and 5000000 in scope"),
+        (around(String::from_iter((0..65_536).map(|number| format!("<a xmlns='n{number}'/>")))), "65536 namespaces"),
         (around("<a/>".repeat(2_000_000)), "at most 2000000 XML nodes"),
         (around("<a>".repeat(129) + &"</a>".repeat(129)), "may nest at most 128 levels"),
         (around("<a>".repeat(100_000) + &"</a>".repeat(100_000)), "at most 128 levels"),
