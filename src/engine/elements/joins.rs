@@ -4,7 +4,7 @@ use crate::{
     engine::{instance::Phase, run::Run, step::Data},
     model::{ElementIx, FlowIx, Kind, Process, Throw},
 };
-use std::collections::BTreeSet;
+use foldhash::HashSet;
 
 impl Run<'_> {
     /// Turns a token that came by a flow into a mark on that flow; `false` for one that the join itself has made.
@@ -16,72 +16,79 @@ impl Run<'_> {
         self.token_mut(scope).rare_mut().joins.entry(gateway).or_default().mark(flow);
         self.discard(token);
         if !self.fire_join(scope, gateway) {
-            self.retry_inclusive_joins(scope);
+            self.retry_joins(scope);
         }
         true
     }
 
-    /// An inclusive join also goes on when the last token that could have reached it goes elsewhere.
-    pub(super) fn retry_inclusive_joins(&mut self, scope: u64) {
-        let gateways = self.token(scope).rare.iter().flat_map(|rare| rare.joins.keys().copied());
-        let is_inclusive = |&gateway: &ElementIx| matches!(self.process.element(gateway).kind, Kind::InclusiveGateway);
-        for gateway in gateways.filter(is_inclusive).collect::<Vec<_>>() {
+    /// An inclusive join also goes on when the last token that could have reached it goes elsewhere, and any join when
+    /// a migration has taken away the flows that it waited for.
+    pub(super) fn retry_joins(&mut self, scope: u64) {
+        let Some(rare) = &mut self.instance.unstored_mut(scope).rare else { return };
+        let stirred = rare.lookout.as_mut().map(|lookout| std::mem::take(&mut lookout.stirred));
+        rare.lookout.get_or_insert_default();
+        for gateway in stirred.unwrap_or_else(|| rare.joins.keys().copied().collect()) {
             self.fire_join(scope, gateway);
         }
     }
 
     fn fire_join(&mut self, scope: u64, gateway: ElementIx) -> bool {
         let Some(join) = self.token(scope).join(gateway) else { return false };
-        let (awaited_before, awaited) = (join.awaited, self.awaited_flow(scope, gateway));
-        // To borrow the scope for a change is to store it again.
-        if awaited == Some(awaited_before) {
+        let (awaited_before, awaited) = (join.awaited, self.awaited(scope, gateway));
+        if let Some((flow, watched)) = awaited {
+            if let Some(lookout) = self.instance.unstored_mut(scope).lookout() {
+                lookout.watch(watched, gateway);
+            }
+            // To borrow the scope for a change is to store it again.
+            if flow != awaited_before {
+                self.token_mut(scope).rare_mut().joins.entry(gateway).or_default().awaited = flow;
+            }
             return false;
         }
-        let joins = &mut self.token_mut(scope).rare_mut().joins;
-        let join = joins.entry(gateway).or_default();
-        if let Some(flow) = awaited {
-            join.awaited = flow;
-            return false;
-        }
+        let rare = self.token_mut(scope).rare_mut();
+        let join = rare.joins.entry(gateway).or_default();
         join.take_one_of_each();
         if join.marks.is_empty() {
-            joins.remove(&gateway);
+            rare.joins.remove(&gateway);
+        } else if let Some(lookout) = &mut rare.lookout {
+            lookout.stirred.insert(gateway);
         }
         self.arrive(scope, gateway, None, Data::None);
         true
     }
 
     /// A flow without a mark that the join has to wait for: at an inclusive one, only if a token can still take it.
-    fn awaited_flow(&self, scope: u64, gateway: ElementIx) -> Option<FlowIx> {
+    /// With it comes the element of that token, or the gateway itself where only an arrival can change the answer.
+    fn awaited(&self, scope: u64, gateway: ElementIx) -> Option<(FlowIx, ElementIx)> {
         let (scope, element) = (self.token(scope), self.process.element(gateway));
         let join = scope.join(gateway)?;
         let mut unmarked = join.in_turn(&element.incoming).filter(|flow| !join.marks.contains_key(flow));
         if !matches!(element.kind, Kind::InclusiveGateway) {
-            return unmarked.next();
+            return Some((unmarked.next()?, gateway));
         }
         let about_to_arrive = scope.children_at(gateway).find_map(|id| match self.token(id).phase {
-            Phase::Arrived(flow) => flow.filter(|flow| !join.marks.contains_key(flow)),
+            Phase::Arrived(Some(flow)) if !join.marks.contains_key(&flow) => Some((flow, gateway)),
             _ => None,
         });
-        let has_token = |element| scope.children_at(element).next().is_some() || scope.join(element).is_some();
-        let mut searched = BTreeSet::from([gateway]);
-        about_to_arrive.or_else(|| unmarked.find(|&flow| is_any_upstream(self.process, flow, &mut searched, has_token)))
+        let mut searched = HashSet::from_iter([gateway]);
+        let mut upstream = |flow| find_upstream(self.process, flow, &mut searched, |element| scope.occupies(element));
+        about_to_arrive.or_else(|| unmarked.find_map(|flow| Some((flow, upstream(flow)?))))
     }
 }
 
-/// Whether an element is `wanted` from which `flow` can be reached without passing one that was `searched` before.
-fn is_any_upstream(
+/// A `wanted` element from which `flow` can be reached without passing one that was `searched` before.
+fn find_upstream(
     process: &Process,
     flow: FlowIx,
-    searched: &mut BTreeSet<ElementIx>,
+    searched: &mut HashSet<ElementIx>,
     wanted: impl Fn(ElementIx) -> bool,
-) -> bool {
+) -> Option<ElementIx> {
     let mut pending = vec![process.flow(flow).source];
     while let Some(ix) = pending.pop() {
         if !searched.insert(ix) {
             continue;
         } else if wanted(ix) {
-            return true;
+            return Some(ix);
         }
         let element = process.element(ix);
         pending.extend(element.incoming.iter().map(|&flow| process.flow(flow).source));
@@ -95,5 +102,5 @@ fn is_any_upstream(
             _ => {}
         }
     }
-    false
+    None
 }

@@ -120,7 +120,7 @@ impl<'a> Run<'a> {
             _ => return,
         }
         if self.token(scope).has_joins() {
-            return self.retry_inclusive_joins(scope);
+            return self.retry_joins(scope);
         }
         let token = self.token(scope);
         if matches!(token.phase, Phase::Running) && !token.has_own_flow() {

@@ -1,8 +1,8 @@
-//! The tokens that wait at one joining gateway.
+//! The tokens that wait at a joining gateway, and which of a scope's joins are worth another try.
 
-use crate::model::FlowIx;
+use crate::model::{ElementIx, FlowIx};
 use serde::{Deserialize, Serialize};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Join {
@@ -29,6 +29,26 @@ impl Join {
     pub fn in_turn(&self, incoming: &[FlowIx]) -> impl Iterator<Item = FlowIx> {
         let (passed, ahead) = incoming.split_at(incoming.partition_point(|&flow| flow < self.awaited));
         ahead.iter().chain(passed).copied()
+    }
+}
+
+/// An inclusive join that has to wait watches one element whose token could still reach it. It cannot go on before
+/// that element is empty, so a step tries only the joins that it may have freed.
+#[derive(Debug, Clone, Default)]
+pub struct Lookout {
+    /// An element, and a gateway that watches it or once did.
+    watchers: BTreeSet<(ElementIx, ElementIx)>,
+    pub stirred: BTreeSet<ElementIx>,
+}
+
+impl Lookout {
+    pub fn watch(&mut self, element: ElementIx, gateway: ElementIx) {
+        self.watchers.insert((element, gateway));
+    }
+
+    pub fn emptied(&mut self, element: ElementIx) {
+        let watchers = self.watchers.extract_if((element, 0)..=(element, ElementIx::MAX), |_| true);
+        self.stirred.extend(watchers.map(|(_, gateway)| gateway));
     }
 }
 

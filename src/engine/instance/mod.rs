@@ -133,30 +133,29 @@ impl Instance {
         let id = self.live.last_token;
         self.live.tokens.insert(id, Box::new(Token::new(scope, element, phase)));
         let key = self.child_key(element, id);
-        self.link_child(scope, key, true);
+        self.unstored_mut(scope).children.insert(key);
         id
     }
 
     pub(super) fn remove_token(&mut self, id: u64) {
         if let Some(token) = self.live.tokens.remove(&id) {
             let key = self.child_key(token.element, id);
-            self.link_child(token.parent, key, false);
+            let scope = self.unstored_mut(token.parent);
+            scope.children.remove(&key);
+            if scope.has_joins()
+                && !scope.occupies(token.element)
+                && let Some(lookout) = scope.lookout()
+            {
+                lookout.emptied(token.element);
+            }
             self.live.slots.extract((id, 0)..=(id, u32::MAX), |_, _| true);
             self.take_undo(id, |_| true);
         }
     }
 
-    /// Children are derived and not stored, so their coming and going does not rewrite their scope.
-    fn link_child(&mut self, scope: u64, key: (Option<ElementIx>, u64), present: bool) {
-        let children = match self.live.tokens.get_unstored_mut(&scope) {
-            Some(token) => &mut token.children,
-            None => &mut self.top.children,
-        };
-        if present {
-            children.insert(key)
-        } else {
-            children.remove(&key)
-        };
+    /// For what a scope derives and does not store, such as its children: a change of that does not rewrite it.
+    pub(super) fn unstored_mut(&mut self, scope: u64) -> &mut Token {
+        self.live.tokens.get_unstored_mut(&scope).map_or(&mut self.top, |token| token)
     }
 
     /// Takes from a scope what can be undone and is `wanted`, oldest first.

@@ -1,6 +1,9 @@
 //! Tokens, and what they have open.
 
-use super::{Phase, join::Join};
+use super::{
+    Phase,
+    join::{Join, Lookout},
+};
 use crate::{
     Millis,
     engine::{Action, HoldKind, InstanceId, MilestoneKind, step::Step},
@@ -62,6 +65,15 @@ impl Token {
         self.children.last().is_some_and(|(element, _)| element.is_some())
     }
 
+    /// Whether a token of this scope is at the element, or waits to be joined there.
+    pub fn occupies(&self, element: ElementIx) -> bool {
+        self.children_at(element).next().is_some() || self.join(element).is_some()
+    }
+
+    pub fn lookout(&mut self) -> Option<&mut Lookout> {
+        self.rare.as_mut()?.lookout.as_mut()
+    }
+
     pub fn children_at(&self, element: ElementIx) -> impl Iterator<Item = u64> {
         self.children.range((Some(element), 0)..=(Some(element), u64::MAX)).map(|(_, id)| *id)
     }
@@ -72,6 +84,9 @@ impl Token {
 pub struct Rare {
     /// The gateways at which tokens of this scope wait.
     pub joins: BTreeMap<ElementIx, Join>,
+    /// `None` until they are next tried, which is then done for all.
+    #[serde(skip)]
+    pub lookout: Option<Lookout>,
     /// Its key in the queue of isolated scopes.
     pub ticket: Option<(u64, u64)>,
     /// Set while the task is suspended: the steps that wait for it to continue.

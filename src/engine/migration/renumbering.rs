@@ -120,6 +120,7 @@ impl<'a> Renumbering<'a> {
             *flow = self.flow(*flow)?;
         }
         let Some(rare) = &mut token.rare else { return Ok(()) };
+        rare.lookout = None;
         for (old, count) in std::mem::take(&mut rare.joins).into_values().flat_map(|join| join.marks) {
             let flow = self.flow(old)?;
             rare.joins.entry(self.to.flow(flow).target).or_default().marks.insert(flow, count);

@@ -96,3 +96,19 @@ fn a_migration_that_cannot_be_made_says_why_and_changes_nothing() {
         assert_eq!((format!("{:?}", solo.instance(instance)), solo.effects.len()), before);
     }
 }
+
+#[test]
+fn a_join_goes_on_when_the_new_version_lacks_the_flow_that_it_waited_for() {
+    for gateway in ["parallelGateway", "inclusiveGateway"] {
+        let with_slow_going_to = |last| {
+            model(&[
+                line([start("s"), node("parallelGateway", "fork"), node(gateway, "join"), task("next")]),
+                line([at("fork"), node("task", "quick"), at("join")]),
+                line([at("fork"), task("slow"), last]),
+            ])
+        };
+        let before = format!("{START}\n{}", r#"{"expect": {"waiting": ["slow"]}}"#);
+        let after = r#"{"expect": {"waiting": ["slow", "next"]}}"#;
+        migrate(&with_slow_going_to(at("join")), &before, &with_slow_going_to(end("aside")), "{}", after);
+    }
+}

@@ -7,6 +7,7 @@ mod events;
 mod flow;
 mod handlers;
 mod jobs;
+mod joins;
 mod large;
 mod migration;
 mod multi_instance;
