@@ -62,9 +62,10 @@ fn append(call: &mut Call) -> Option<Value> {
     let (first, items) = call.arguments.split_first()?;
     let Value::List(list) = first else { return call.list(0).and_then(|one| call.new_list([one, items].concat())) };
     call.machine.spend_on_items(list)?;
-    // A variable that a loop grows is copied as text, unless its items are so large that it is cheaper to share them.
+    // A variable that a loop grows is copied as text, which spares reading it. Large items are shared if memory is short.
     if let (Some(json), [item]) = (list.json(), items)
-        && json.as_str().len() as u64 + item.size().bytes <= SMALL_ITEM_BYTES * list.len() as u64
+        && let bytes = json.as_str().len() as u64 + item.size().bytes
+        && (bytes <= SMALL_ITEM_BYTES * list.len() as u64 || call.machine.spare(bytes))
         && let Some(longer) = json.appended(item)
     {
         return Some(call.machine.built(longer.value()));

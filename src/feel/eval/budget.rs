@@ -79,6 +79,12 @@ impl Machine<'_> {
         Some(())
     }
 
+    /// Charges memory that only buys speed, if that leaves most of it to what cannot do without.
+    pub(in crate::feel) fn spare(&mut self, bytes: u64) -> bool {
+        let left = self.budget.bytes.checked_sub(bytes).filter(|left| *left >= MAX_BYTES / 4 * 3);
+        left.map(|left| self.budget.bytes = left).is_some()
+    }
+
     pub(in crate::feel) fn allocate_items(&mut self, count: usize) -> Option<()> {
         self.allocate(count.saturating_mul(size_of::<Value>()))
     }

@@ -37,6 +37,14 @@ struct Document {
     /// Filled by the check of text from outside, and on the first read of text that we wrote.
     index: OnceLock<Index>,
     wide_objects: OnceLock<Box<read::WideObjects>>,
+    /// Known for a list that was made by appending, so that the next append need not index it.
+    outline: Option<Outline>,
+}
+
+#[derive(Clone, Copy)]
+struct Outline {
+    width: u32,
+    depth: u8,
 }
 
 /// Why some bytes are not acceptable JSON.
@@ -92,7 +100,11 @@ impl Json {
 
     /// The text must be UTF-8.
     fn new(text: Bytes, index: OnceLock<Index>) -> Self {
-        Self { document: Arc::new(Document { text, index, wide_objects: OnceLock::new() }), entry: ROOT }
+        Self::of(Document { text, index, wide_objects: OnceLock::new(), outline: None })
+    }
+
+    fn of(document: Document) -> Self {
+        Self { document: Arc::new(document), entry: ROOT }
     }
 
     /// Dates, times and durations become ISO 8601 text. A list or context that came from JSON keeps its text.
@@ -108,7 +120,10 @@ impl Json {
     /// Refuses a value that was wrapped so often, by one evaluation after another, that it could not be read again.
     pub fn within_depth(self) -> Result<Self, LimitError> {
         let text = self.as_str().as_bytes();
-        let could_be_deep = memchr::memchr2_iter(b'[', b'{', text).nth(MAX_VALUE_DEPTH).is_some();
+        let could_be_deep = match self.outline() {
+            Some(outline) => usize::from(outline.depth) > MAX_VALUE_DEPTH,
+            None => memchr::memchr2_iter(b'[', b'{', text).nth(MAX_VALUE_DEPTH).is_some(),
+        };
         if could_be_deep {
             let index = index::build(text, MAX_VALUE_DEPTH).map_err(|_| LimitError::Depth)?;
             // Whoever reads the value next would build the same.
@@ -138,9 +153,18 @@ impl Json {
             Value::Number(number) => !number.is_wide(),
             _ => item.as_json().is_some(),
         };
-        let mut text = [self.as_str().strip_suffix(']').filter(|_| is_plain && self.width() > 0)?, ","].concat();
-        write::value(&mut text, item, false);
-        Some(Self::from_valid(text + "]"))
+        let front = self.as_str().strip_suffix(']').filter(|_| is_plain && self.width() > 0)?;
+        let mut last = String::new();
+        write::value(&mut last, item, false);
+        let depth = self.depth().max(1 + item.as_json().map_or(0, Self::depth));
+        let outline = Some(Outline { width: self.width() as u32 + 1, depth: depth as u8 });
+        let (text, (index, wide_objects)) = ([front, ",", &last, "]"].concat().into(), Default::default());
+        Some(Self::of(Document { text, index, wide_objects, outline }))
+    }
+
+    #[inline]
+    fn outline(&self) -> Option<Outline> {
+        self.document.outline.filter(|_| self.entry == ROOT)
     }
 
     pub fn null() -> Self {

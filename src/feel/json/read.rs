@@ -71,7 +71,10 @@ impl Document {
 impl Json {
     /// The value. An object or array is not decoded until its parts are read.
     pub fn value(&self) -> Value {
-        self.decode(self.entry, self.place())
+        match self.outline() {
+            Some(_) => Value::List(List::from_json(self.clone())),
+            None => self.decode(self.entry, self.place()),
+        }
     }
 
     /// One field of an object. Of two fields with one name, the later counts.
@@ -122,11 +125,11 @@ impl Json {
     /// The count of items or fields.
     #[inline]
     pub(crate) fn width(&self) -> usize {
-        self.place().children as usize
+        self.outline().map_or_else(|| self.place().children, |outline| outline.width) as usize
     }
 
     pub(crate) fn depth(&self) -> usize {
-        self.place().depth.into()
+        self.outline().map_or_else(|| self.place().depth, |outline| outline.depth).into()
     }
 
     #[inline]
