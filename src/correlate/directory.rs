@@ -1,27 +1,29 @@
 //! Who listens for which name.
 
-use super::{Channel, Listener};
+use super::{Channel, Listener, selection::Selection};
 use crate::{
     engine::Version,
-    feel::{Env, Expression, Text, Value},
+    feel::{Env, Text},
     message::Message,
     model::ElementIx,
-    state::Versions,
 };
-use foldhash::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet, fast::RandomState};
+use rpds::{HashTrieMapSync, VectorSync};
 use smallvec::SmallVec;
-use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
 
-/// Fewer events than this are simply tried in turn, which also leaves fuller evidence.
-const WORTH_A_SWITCH: usize = 8;
-
-#[derive(Debug, Default)]
+/// A clone shares all of it, so a deployment costs its own events and not those of all before it.
+#[derive(Debug, Clone, Default)]
 pub struct Directory {
-    listeners: Vec<Listener>,
+    listeners: VectorSync<Listener>,
     /// By the position of the version.
-    versions: Vec<VersionListeners>,
-    messages: Names,
-    signals: Names,
+    versions: VectorSync<VersionListeners>,
+    /// The position of each process's newest version, by the position of the process.
+    newest: VectorSync<usize>,
+    /// By channel.
+    names: [Names; 2],
+    /// Of the events with one signature, channel and name, the last that takes a payload of any type.
+    last_alike: HashTrieMapSync<(u64, Channel, Option<Text>), u32, RandomState>,
 }
 
 #[derive(Debug, Default)]
@@ -33,171 +35,107 @@ pub(super) struct VersionListeners {
     pub reads_clock: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 struct Names {
-    groups: HashMap<Text, Group>,
+    groups: HashTrieMapSync<Text, Group, RandomState>,
     /// Events whose name is computed, which any name may reach.
-    computed: Vec<u32>,
+    computed: Group,
 }
 
-/// The events that listen for one name.
-#[derive(Debug, Default)]
+/// The events that listen for one name, or once did.
+#[derive(Debug, Clone, Default)]
 struct Group {
-    all: Vec<u32>,
-    unswitched: Vec<u32>,
-    switches: Vec<Switch>,
-}
-
-/// Events whose Filter 1 each demand a constant of one expression: one look-up rules out all but a few.
-#[derive(Debug)]
-struct Switch {
-    subject: Expression,
-    constant_type: &'static str,
-    members: Vec<u32>,
-    by_constant: HashMap<Vec<u8>, Vec<u32>>,
+    members: VectorSync<u32>,
+    /// Made for the first message after a change.
+    selection: Arc<OnceLock<Selection>>,
 }
 
 impl Directory {
-    pub fn new(versions: &Versions) -> Self {
-        let mut directory = Self::default();
-        for version in versions.all() {
-            let mut own = VersionListeners::default();
-            for ix in 0..version.process.elements.len() as ElementIx {
-                let Some(listener) = Listener::new(directory.listeners.len() as u32, version, ix) else { continue };
-                own.by_element.insert(ix, listener.position);
-                if let Some(filter) = listener.data_filter() {
-                    own.variables.extend(filter.reads().iter().map(|path| path[0].clone()));
-                    own.reads_clock |= !filter.is_pure();
-                }
-                let names =
-                    if listener.channel == Channel::Signal { &mut directory.signals } else { &mut directory.messages };
-                match &listener.name {
-                    _ if listener.starts && !versions.is_newest(version) => {}
-                    Some(name) => names.groups.entry(name.clone()).or_default().all.push(listener.position),
-                    None => names.computed.push(listener.position),
-                }
-                directory.listeners.push(listener);
+    /// Versions must come in the order of their positions.
+    pub fn add(&mut self, version: &Arc<Version>) {
+        if let Some(&replaced) = self.newest.get(version.process_position) {
+            for position in Vec::from_iter(self.versions[replaced].by_element.values().copied()) {
+                self.change_group(position, |_| {});
             }
-            directory.versions.push(own);
+            self.newest.set_mut(version.process_position, version.position);
+        } else {
+            self.newest.push_back_mut(version.position);
         }
-        mark_echoed(&mut directory.listeners);
-        for group in directory.messages.groups.values_mut().chain(directory.signals.groups.values_mut()) {
-            group.build_switches(&directory.listeners, versions);
+        let mut own = VersionListeners::default();
+        for ix in 0..version.process.elements.len() as ElementIx {
+            let position = self.listeners.len() as u32;
+            let Some(listener) = Listener::new(position, version, ix) else { continue };
+            own.by_element.insert(ix, position);
+            if let Some(filter) = listener.data_filter() {
+                own.variables.extend(filter.reads().iter().map(|path| path[0].clone()));
+                own.reads_clock |= !filter.is_pure();
+            }
+            if !listener.starts && listener.event().is_none_or(|event| event.item_type.is_none()) {
+                self.last_alike.insert_mut(likeness(&listener), position);
+            }
+            self.listeners.push_back_mut(listener);
+            self.change_group(position, |members| members.push_back_mut(position));
         }
-        directory
+        self.versions.push_back_mut(own);
+    }
+
+    fn change_group(&mut self, of_listener: u32, change: impl FnOnce(&mut VectorSync<u32>)) {
+        let listener = &self.listeners[of_listener as usize];
+        let Names { groups, computed } = &mut self.names[listener.channel as usize];
+        let old = listener.name.as_ref().map_or(Some(&*computed), |name| groups.get(name));
+        let mut group = Group { members: old.map(|old| old.members.clone()).unwrap_or_default(), ..Group::default() };
+        change(&mut group.members);
+        match &listener.name {
+            Some(name) => groups.insert_mut(name.clone(), group),
+            None => *computed = group,
+        }
     }
 
     pub fn get(&self, position: u32) -> &Listener {
         &self.listeners[position as usize]
     }
 
-    pub fn all(&self) -> &[Listener] {
-        &self.listeners
+    pub fn all(&self) -> impl Iterator<Item = &Listener> {
+        self.listeners.iter()
     }
 
     pub fn at(&self, version: &Version, element: ElementIx) -> Option<&Listener> {
-        self.versions[version.position].by_element.get(&element).map(|position| self.get(*position))
+        self.of_version(version).by_element.get(&element).map(|position| self.get(*position))
     }
 
     /// The message events that have exactly this name.
     pub fn named(&self, name: &str) -> impl Iterator<Item = &Listener> {
-        self.messages.groups.get(name).into_iter().flat_map(|group| &group.all).map(|position| self.get(*position))
+        let group = self.names[Channel::Message as usize].groups.get(name);
+        group.into_iter().flat_map(|group| &self.selection(group).all).map(|position| self.get(*position))
     }
 
     pub(super) fn of_version(&self, version: &Version) -> &VersionListeners {
         &self.versions[version.position]
     }
 
+    /// Whether a later event of its process passes every message that this one does, with the same tags.
+    pub(super) fn is_echoed(&self, listener: &Listener) -> bool {
+        !listener.starts && self.last_alike.get(&likeness(listener)).is_some_and(|last| *last > listener.position)
+    }
+
     /// The events that have to look at `message`, in order, and the count of those whose Filter 1 is sure to be false.
     pub(super) fn select(&self, channel: Channel, message: &Message, env: Env) -> (SmallVec<u32, 4>, usize) {
-        let names = if channel == Channel::Signal { &self.signals } else { &self.messages };
-        let (mut selected, mut ruled_out) = (SmallVec::from(&names.computed[..]), 0);
-        if let Some(group) = names.groups.get(&message.name) {
-            selected.extend(&group.unswitched);
-            for switch in &group.switches {
-                let possible = switch.possible(message, env);
-                selected.extend(possible);
-                ruled_out += switch.members.len() - possible.len();
-            }
-        }
+        let (names, mut selected) = (&self.names[channel as usize], SmallVec::new());
+        let groups = [&names.computed].into_iter().chain(names.groups.get(&message.name));
+        let ruled_out = groups.map(|group| self.selection(group).select(message, env, &mut selected)).sum();
         selected.sort_unstable();
         (selected, ruled_out)
     }
-}
 
-fn mark_echoed(listeners: &mut [Listener]) {
-    let mut later = HashSet::default();
-    for listener in listeners.iter_mut().rev().filter(|listener| !listener.starts) {
-        let likeness = (listener.signature, listener.channel, listener.name.clone());
-        listener.is_echoed = later.contains(&likeness);
-        if listener.event().is_none_or(|event| event.item_type.is_none()) {
-            later.insert(likeness);
-        }
+    fn selection<'a>(&self, group: &'a Group) -> &'a Selection {
+        group.selection.get_or_init(|| {
+            let members = group.members.iter().map(|position| self.get(*position));
+            let members = members.map(|it| (it, self.newest[it.version.process_position] == it.version.position));
+            Selection::new(&Vec::from_iter(members.filter(|(listener, is_newest)| *is_newest || !listener.starts)))
+        })
     }
 }
 
-impl Group {
-    fn build_switches(&mut self, listeners: &[Listener], versions: &Versions) {
-        // An old version may no longer listen, and a type is checked before Filter 1, so both are always looked at.
-        let demands_of = |position: &u32| {
-            let listener = &listeners[*position as usize];
-            let eligible =
-                versions.is_newest(&listener.version) && listener.event().is_some_and(|e| e.item_type.is_none());
-            let conjuncts = listener.payload_filter().filter(|_| eligible).into_iter().flat_map(Expression::conjuncts);
-            conjuncts.filter_map(demand).collect::<Vec<_>>()
-        };
-        let demands: Vec<_> = self.all.iter().map(demands_of).collect();
-        let mut constants: HashMap<_, HashSet<_>> = HashMap::default();
-        for (subject, constant) in demands.iter().flatten() {
-            constants.entry((subject.source(), constant.type_name())).or_default().insert(key_of(constant));
-        }
-        let variety =
-            |(subject, constant): &&(Expression, Value)| constants[&(subject.source(), constant.type_name())].len();
-        let mut switches = BTreeMap::new();
-        for (position, demands) in self.all.iter().zip(&demands) {
-            let Some((subject, constant)) =
-                demands.iter().max_by_key(variety).filter(|best| variety(best) >= WORTH_A_SWITCH)
-            else {
-                self.unswitched.push(*position);
-                continue;
-            };
-            let constant_type = constant.type_name();
-            let switch = switches.entry((subject.source(), constant_type)).or_insert_with(|| Switch {
-                subject: subject.clone(),
-                constant_type,
-                members: Vec::new(),
-                by_constant: HashMap::default(),
-            });
-            switch.members.push(*position);
-            switch.by_constant.entry(key_of(constant)).or_default().push(*position);
-        }
-        self.switches = switches.into_values().collect();
-    }
-}
-
-impl Switch {
-    fn possible(&self, message: &Message, env: Env) -> &[u32] {
-        match self.subject.evaluate(message, env) {
-            Ok(value) if value.type_name() == self.constant_type => {
-                self.by_constant.get(&key_of(&value)).map_or(&[], Vec::as_slice)
-            }
-            // Comparing another type gives null, not false, and that has to be told.
-            _ => &self.members,
-        }
-    }
-}
-
-/// `subject = constant`, for a text or a number.
-fn demand(conjunct: Expression) -> Option<(Expression, Value)> {
-    let (left, right) = conjunct.as_equality()?;
-    [(&left, &right), (&right, &left)].into_iter().find_map(|(subject, constant)| {
-        let constant = constant.as_constant().filter(|value| matches!(value, Value::Text(_) | Value::Number(_)))?;
-        subject.is_pure().then(|| (subject.clone(), constant.clone()))
-    })
-}
-
-fn key_of(value: &Value) -> Vec<u8> {
-    let mut key = Vec::new();
-    value.equality_key(&mut key);
-    key
+fn likeness(listener: &Listener) -> (u64, Channel, Option<Text>) {
+    (listener.signature, listener.channel, listener.name.clone())
 }

@@ -34,8 +34,6 @@ pub struct Listener {
     /// Whether it starts an instance of its process.
     pub starts: bool,
     pub plan: Plan,
-    /// Whether a later event of its process passes every message that it does, with the same tags.
-    pub(super) is_echoed: bool,
     /// Equal for the events of a process, in any version, that would buffer the same messages at the same addresses.
     pub(super) signature: u64,
     /// Tells this event's waits from those of others with the same signature.
@@ -55,8 +53,7 @@ impl Listener {
         };
         let salt = xxh3_64(format!("{}\0{}\0{}", process.id, version.number, element.id).as_bytes());
         let version = version.clone();
-        let mut listener =
-            Self { position, version, element: ix, channel, name, starts, plan, is_echoed: false, signature: 0, salt };
+        let mut listener = Self { position, version, element: ix, channel, name, starts, plan, signature: 0, salt };
         let filters =
             [listener.payload_filter(), listener.tag_filter()].map(|filter| filter.map_or("", Expression::source));
         let sides = listener.plan.equalities.iter().map(|equality| equality.message.source());

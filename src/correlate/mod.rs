@@ -11,6 +11,7 @@ pub mod marks;
 mod plan;
 mod screening;
 mod search;
+mod selection;
 pub mod sequels;
 pub mod tags;
 pub mod waits;

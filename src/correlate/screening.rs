@@ -40,7 +40,8 @@ impl Screening {
     /// partition, so where there are several, one of each kind is left to show the message its way.
     pub fn live(state: &mut State, directory: &Directory, channel: Channel, message: &Message, env: Env) -> Self {
         let is_alone = state.totals.seat.is_alone();
-        let may_listen = |listener: &Listener| !(is_alone || listener.is_echoed) || state.is_live(&listener.version);
+        let may_listen =
+            |listener: &Listener| state.is_live(&listener.version) || !(is_alone || directory.is_echoed(listener));
         Self::among(directory, channel, message, env, may_listen)
     }
 

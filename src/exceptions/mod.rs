@@ -10,3 +10,4 @@ mod tree;
 
 pub use load::load;
 pub use service::Service;
+pub use tree::RuleSet;

@@ -5,19 +5,19 @@ use crate::{
     engine::{Action, Listener, Milestone, MilestoneKind, Reaction, Version},
     feel::{Json, Text, Value},
 };
-use std::{collections::BTreeMap, sync::Arc};
+use rpds::RedBlackTreeMapSync;
 
 /// The deployed rules, and the milestones that listeners outside want.
 #[derive(Debug, Clone, Default)]
 pub struct Service {
-    rules: BTreeMap<Text, Arc<RuleSet>>,
+    rules: RedBlackTreeMapSync<Text, RuleSet>,
     published: Vec<MilestoneKind>,
 }
 
 impl Service {
     /// Replaces the rules of the set's process, for its running instances of every version too.
     pub fn insert(&mut self, rules: RuleSet) {
-        self.rules.insert(rules.process.clone(), Arc::new(rules));
+        self.rules.insert_mut(rules.process.clone(), rules);
     }
 
     /// The processes that the rules of `process` can start.

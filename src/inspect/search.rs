@@ -33,7 +33,7 @@ pub fn guess_tags(catalog: &Catalog, text: &str) -> Vec<Text> {
     let ids = words.clone().filter(|word| word.contains(|c: char| c.is_ascii_digit())).take(MOST_WORDS);
     let fillings: IndexSet<&str> = [text.trim()].into_iter().chain(ids).chain(words.clone().next_back()).collect();
     let of_processes = catalog.versions.each_newest().filter_map(|version| version.process.tags.as_ref());
-    let patterns = catalog.directory.all().iter().filter_map(Listener::tag_filter).chain(of_processes);
+    let patterns = catalog.directory.all().filter_map(Listener::tag_filter).chain(of_processes);
     let patterns: IndexMap<&str, &Expression> = patterns.map(|pattern| (pattern.source(), pattern)).collect();
 
     let mut guesses = IndexSet::from([text, text.trim()].map(Text::from));

@@ -121,7 +121,7 @@ impl Manager {
         let view = |(place, version): (usize, &&Arc<Version>)| {
             let (id, tallies) = (&version.process.id, tallies.iter().map(|of_partition| &of_partition[place]));
             let count = |state| counts.get(Roster::process(id, state).name());
-            let elements = catalog.versions.of(id).iter().flat_map(|version| &version.process.elements);
+            let elements = catalog.versions.of(id).flat_map(|version| &version.process.elements);
             let elements: foldhash::HashSet<_> = elements.map(|element| &element.id).collect();
             let mut running = BTreeMap::new();
             for (version, count) in tallies.clone().flat_map(|tally| &tally.running) {

@@ -65,7 +65,7 @@ impl Manager {
             Input::Message { message, .. } => {
                 let screening =
                     Screening::of(&catalog.directory, Channel::Message, message, Env { now: now(), seed: 0 });
-                let mut route: Route = catalog.placement.route(&catalog.directory, &screening, self.seat());
+                let mut route: Route = catalog.route(&screening, self.seat());
                 route.extend(route.is_empty().then_some(0));
                 let routed = Input::Routed { message: message.clone(), deployments: catalog.deployments() };
                 route.into_iter().map(|partition| (partition as usize, routed.clone())).collect()

@@ -21,7 +21,7 @@ pub(super) struct Shard {
     /// Kept between queries, since a reader of Redis is a connection.
     idle_readers: Mutex<Vec<Box<dyn Reader>>>,
     /// What a worker that stands by last found deployed, so that it need not compile the models for each query.
-    standby_catalog: Mutex<Option<Arc<Catalog>>>,
+    standby_catalog: Mutex<Arc<Catalog>>,
 }
 
 impl Shard {
@@ -53,12 +53,10 @@ impl Shard {
         let catalog = self.read(|reader| {
             let mut cache = Cache::default();
             let mut store = Transaction::new(&mut cache, reader, Patience::Endless);
-            match known.filter(|known| known.is_current(&mut store)) {
-                Some(known) => store.check().map(|()| known),
-                None => Catalog::load(&mut store, &[]).map(Arc::new),
-            }
+            Ok(known.newer(&mut store)?.map_or_else(|| known.clone(), Arc::new))
         })?;
-        Ok(lock(&self.standby_catalog).insert(catalog).clone())
+        *lock(&self.standby_catalog) = catalog.clone();
+        Ok(catalog)
     }
 
     pub fn look<T>(&self, settings: &Settings, look: impl FnOnce(&mut Turn) -> T) -> Result<T> {

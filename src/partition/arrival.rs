@@ -69,7 +69,7 @@ impl Turn<'_> {
         let channel = if let Origin::Thrown(channel) = origin { channel } else { Channel::Message };
         let mut screening = screening.unwrap_or_else(|| self.screen(channel, &message));
         let directory = &self.catalog.directory;
-        let is_shared = self.catalog.placement.keep_local(directory, &mut screening, self.state.totals.seat);
+        let is_shared = self.catalog.keep_local(&mut screening, self.state.totals.seat);
         screening.keep_live(&mut self.state, directory);
         let arrival = Arrival {
             number,

@@ -1,30 +1,35 @@
 //! What is deployed: versions of processes, their events by name, and exception rules.
 
-use super::{Deployed, Placement};
+use super::{Deployed, Placement, Route};
 use crate::{
-    correlate::Directory,
-    exceptions::{self, Service},
+    correlate::{Directory, Screening},
+    exceptions::{self, RuleSet, Service},
     feel::Text,
     files::{FileKind, Problem, Problems, SourceFile},
     model::{self, Element, Kind, Process},
-    state::{Transaction, Versions, names},
+    state::{Seat, Transaction, Versions, names},
     store::Fault,
 };
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
+use rpds::{RedBlackTreeMapSync, VectorSync};
 use serde::{Deserialize, Serialize};
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::Arc,
+    sync::{Arc, OnceLock},
 };
 use xxhash_rust::xxh3::xxh3_128;
 
+/// It never changes, so readers need no lock. A deployment makes a new one, which shares with it all that stays.
 #[derive(Default)]
 pub struct Catalog {
     pub versions: Arc<Versions>,
     pub directory: Directory,
     pub rules: Service,
-    pub placement: Placement,
-    deployments: Vec<Deployment>,
+    /// It follows from all models together, so it is worked out only where it is asked for.
+    placement: OnceLock<Placement>,
+    deployments: VectorSync<Deployment>,
+    /// The digest of each process's present rules.
+    ruled_by: RedBlackTreeMapSync<Text, String>,
 }
 
 /// What one deployment changed. Files are stored as they came, by digest, and compiled again when a worker starts.
@@ -35,43 +40,57 @@ struct Deployment {
     rules: Vec<(Text, String)>,
 }
 
+impl Deployment {
+    fn digests(&self) -> impl Iterator<Item = &String> {
+        self.models.iter().chain(&self.rules).map(|(_, digest)| digest)
+    }
+}
+
 /// Loads models and rules as a first deployment would.
 pub fn validate(files: &[Arc<SourceFile>]) -> Result<Catalog, Problems> {
     Ok(Catalog::default().deploy(files, false)?.0.unwrap_or_default())
 }
 
 impl Catalog {
-    fn new(versions: Versions, rules: Service, deployments: Vec<Deployment>) -> Self {
-        let (directory, placement) = (Directory::new(&versions), Placement::new(&versions, &rules));
-        Self { versions: Arc::new(versions), directory, rules, placement, deployments }
+    pub fn load(store: &mut Transaction, milestones: &[Text]) -> Result<Self, Fault> {
+        let mut empty = Self::default();
+        empty.rules.announce(milestones);
+        Ok(empty.newer(store)?.unwrap_or(empty))
     }
 
-    pub fn load(store: &mut Transaction, milestones: &[Text]) -> Result<Self, Fault> {
-        let deployments: Vec<Deployment> = store.get_json(&names::catalog()).unwrap_or_default();
-        let digests =
-            deployments.iter().flat_map(|each| each.models.iter().chain(&each.rules)).map(|(_, digest)| digest);
-        store.preload(digests.map(|digest| names::file(digest)).collect::<indexmap::IndexSet<_>>());
+    /// The catalog of a store that has had further deployments since this one was loaded from it.
+    pub fn newer(&self, store: &mut Transaction) -> Result<Option<Self>, Fault> {
+        let numbers = self.deployments() + 1..=store.get_json(&names::catalog()).unwrap_or(0);
+        if numbers.is_empty() {
+            return store.check().map(|()| None);
+        }
+        store.preload(numbers.clone().map(names::deployment));
+        let deployments: Vec<Deployment> = numbers.map_while(|it| store.require_json(&names::deployment(it))).collect();
+        store.preload(IndexSet::<_>::from_iter(
+            deployments.iter().flat_map(Deployment::digests).map(|it| names::file(it)),
+        ));
         store.check()?;
+
         let unusable =
             |what: &dyn std::fmt::Display| Fault::Unusable(format!("a deployed file cannot be loaded: {what}"));
         let mut file =
             |digest: &str| store.get_json::<Arc<SourceFile>>(&names::file(digest)).ok_or_else(|| unusable(&digest));
-        let (mut versions, mut rules) = (Versions::default(), Service::default());
-        for (number, deployment) in (1..).zip(&deployments) {
+        let mut next = self.successor();
+        for deployment in deployments {
             for same_file in deployment.models.chunk_by(|a, b| a.1 == b.1) {
                 let processes = model::load(&file(&same_file[0].1)?).map_err(|problems| unusable(&problems))?;
                 let mut processes: BTreeMap<Text, Process> = processes.into_iter().map(|p| (p.id.clone(), p)).collect();
                 for (id, _) in same_file {
-                    versions.add(processes.remove(id).ok_or_else(|| unusable(id))?, number);
+                    next.add_version(processes.remove(id).ok_or_else(|| unusable(id))?);
                 }
             }
             for (_, digest) in &deployment.rules {
-                let loaded = exceptions::load(&file(digest)?, &|id| versions.newest(id).cloned());
-                rules.insert(loaded.map_err(|problems| unusable(&problems))?);
+                let set = next.load_rules(&file(digest)?).map_err(|problems| unusable(&problems))?;
+                next.set_rules(set, digest.clone());
             }
+            next.deployments.push_back_mut(deployment);
         }
-        rules.announce(milestones);
-        Ok(Self::new(versions, rules, deployments))
+        Ok(Some(next))
     }
 
     /// The catalog with these files deployed, unless they change nothing. A worker's own files come `at_start`: what
@@ -81,28 +100,29 @@ impl Catalog {
         files: &[Arc<SourceFile>],
         at_start: bool,
     ) -> Result<(Option<Self>, Vec<Deployed>), Problems> {
-        let (mut versions, mut rules) = ((*self.versions).clone(), self.rules.clone());
-        let (mut deployment, mut report) = (Deployment::default(), Vec::new());
+        let (mut next, mut deployment, mut report) = (self.successor(), Deployment::default(), Vec::new());
         for (process, digest) in load_models(files)? {
             let id = process.id.clone();
-            let known = versions.of(&id).iter().rev().take(if at_start { usize::MAX } else { 1 });
-            let is_new = !known.into_iter().any(|version| version.process.digest == process.digest);
+            let mut known = self.versions.of(&id).rev().take(if at_start { usize::MAX } else { 1 });
+            let is_new = !known.any(|version| version.process.digest == process.digest);
             if is_new {
                 deployment.models.push((id.clone(), digest));
-                versions.add(process, self.deployments.len() as u32 + 1);
+                next.add_version(process);
             }
-            report.push(Deployed { version: versions.of(&id).len() as u32, process: id, is_new });
+            let version = next.versions.newest(&id).map_or(0, |newest| newest.number);
+            report.push(Deployed { version, process: id, is_new });
         }
 
+        let earlier = self.deployments.iter().take(if at_start { usize::MAX } else { 0 });
+        let earlier: BTreeSet<&String> = earlier.flat_map(|each| &each.rules).map(|(_, digest)| digest).collect();
         let mut ruled: BTreeMap<Text, &str> = BTreeMap::new();
         let mut problems = Vec::new();
         for file in files.iter().filter(|file| file.kind() == FileKind::Rules) {
             let digest = digest(file);
-            let earlier = || self.deployments.iter().flat_map(|each| &each.rules);
-            if at_start && earlier().any(|(_, known)| *known == digest) {
+            if earlier.contains(&digest) {
                 continue;
             }
-            match exceptions::load(file, &|id| versions.newest(id).cloned()) {
+            match next.load_rules(file) {
                 Ok(set) => {
                     let process = set.process().clone();
                     if let Some(other) = ruled.insert(process.clone(), &file.name) {
@@ -110,9 +130,9 @@ impl Catalog {
                         problems.push(
                             problem.with_help("keep all rules of a process in one file, since their order matters"),
                         );
-                    } else if earlier().rfind(|(id, _)| *id == process).is_none_or(|(_, known)| *known != digest) {
-                        deployment.rules.push((process, digest));
-                        rules.insert(set);
+                    } else if self.ruled_by.get(&process) != Some(&digest) {
+                        deployment.rules.push((process, digest.clone()));
+                        next.set_rules(set, digest);
                     }
                 }
                 Err(Problems(found)) => problems.extend(found),
@@ -124,8 +144,48 @@ impl Catalog {
         if deployment.models.is_empty() && deployment.rules.is_empty() {
             return Ok((None, report));
         }
-        let deployments = self.deployments.iter().cloned().chain([deployment]).collect();
-        Ok((Some(Self::new(versions, rules, deployments)), report))
+        next.deployments.push_back_mut(deployment);
+        Ok((Some(next), report))
+    }
+
+    fn successor(&self) -> Self {
+        Self {
+            versions: self.versions.clone(),
+            directory: self.directory.clone(),
+            rules: self.rules.clone(),
+            placement: OnceLock::new(),
+            deployments: self.deployments.clone(),
+            ruled_by: self.ruled_by.clone(),
+        }
+    }
+
+    /// It belongs to the deployment that is pushed next.
+    fn add_version(&mut self, process: Process) {
+        let version = Arc::make_mut(&mut self.versions).add(process, self.deployments.len() as u32 + 1);
+        self.directory.add(&version);
+    }
+
+    fn load_rules(&self, file: &Arc<SourceFile>) -> Result<RuleSet, Problems> {
+        exceptions::load(file, &|id| self.versions.newest(id).cloned())
+    }
+
+    fn set_rules(&mut self, set: RuleSet, digest: String) {
+        self.ruled_by.insert_mut(set.process().clone(), digest);
+        self.rules.insert(set);
+    }
+
+    pub fn placement(&self) -> &Placement {
+        self.placement.get_or_init(|| Placement::new(&self.versions, &self.rules))
+    }
+
+    /// The partitions that have a use for a message.
+    pub fn route(&self, screening: &Screening, seat: Seat) -> Route {
+        self.placement().route(&self.directory, screening, seat)
+    }
+
+    /// Drops the events that take the message in other partitions only, and tells whether there were any.
+    pub(super) fn keep_local(&self, screening: &mut Screening, seat: Seat) -> bool {
+        !seat.is_alone() && self.placement().keep_local(&self.directory, screening, seat)
     }
 
     /// How many there have been.
@@ -135,8 +195,7 @@ impl Catalog {
 
     /// The digests of the files of all deployments but the first `known`.
     fn digests(&self, known: usize) -> BTreeSet<&String> {
-        let new = self.deployments.iter().skip(known).flat_map(|each| each.models.iter().chain(&each.rules));
-        new.map(|(_, digest)| digest).collect()
+        (known..self.deployments()).flat_map(|position| self.deployments[position].digests()).collect()
     }
 
     /// The files of all deployments but the first `known`, from the store that this was loaded from.
@@ -151,23 +210,20 @@ impl Catalog {
         {
             store.put_json(names::file(&digest), file);
         }
-        store.put_json(names::catalog(), &self.deployments);
+        for position in known..self.deployments() {
+            store.put_json(names::deployment(position + 1), &self.deployments[position]);
+        }
+        store.put_json(names::catalog(), &self.deployments());
     }
 
-    /// The job types that the models name outright.
-    pub fn job_types(&self) -> BTreeSet<Text> {
-        let elements = self.versions.all().iter().flat_map(|version| &version.process.elements);
+    /// The job types that the models name outright, but for the first `known` versions.
+    pub fn job_types(&self, known: usize) -> BTreeSet<Text> {
+        let elements = self.versions.since(known).flat_map(|version| &version.process.elements);
         let job_type = |element: &Element| match &element.kind {
             Kind::Job(job) => job.job_type.as_constant()?.to_tag(),
             _ => None,
         };
         elements.filter_map(job_type).collect()
-    }
-
-    /// Whether nothing was deployed since this catalog was loaded.
-    pub fn is_current(&self, store: &mut Transaction) -> bool {
-        store.get_json::<Vec<serde::de::IgnoredAny>>(&names::catalog()).unwrap_or_default().len()
-            == self.deployments.len()
     }
 }
 

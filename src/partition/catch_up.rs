@@ -156,7 +156,7 @@ impl Turn<'_> {
         let is_live = buffered.holder(position).is_some_and(|holder| holder.is_live(self.state.totals.horizon));
         let mut freed_tag = None;
         let mut screening = buffered.screen(&mut self.state, &catalog.directory);
-        catalog.placement.keep_local(&catalog.directory, &mut screening, self.state.totals.seat);
+        catalog.keep_local(&mut screening, self.state.totals.seat);
         for mut verdict in screening.verdicts {
             let listener = catalog.directory.get(verdict.listener);
             if !listener.starts || listener.version.process_position != position || !verdict.is_open() {

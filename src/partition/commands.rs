@@ -105,7 +105,7 @@ impl Turn<'_> {
         let from = self.state.instance(instance).map(|found| found.version.clone());
         let from = from.ok_or_else(|| Refusal(format!("there is no instance {instance}")))?;
         let id = &from.process.id;
-        let number = to.unwrap_or(self.state.versions.of(id).len() as u32);
+        let number = to.unwrap_or(self.state.versions.newest(id).map_or(0, |newest| newest.number));
         let to = self
             .state
             .versions
@@ -143,7 +143,7 @@ impl Turn<'_> {
             // If it got past the filters here, any other partition with a use for it has had it already.
             let was_spread = matches!(rejection.reason, Reason::Expired | Reason::AlreadyRunning | Reason::BufferFull);
             let (seat, screening) = (self.state.totals.seat, self.screen(Channel::Message, message));
-            let route = self.catalog.placement.route(&self.catalog.directory, &screening, seat);
+            let route = self.catalog.route(&screening, seat);
             let is_for_here = route.contains(&seat.index);
             // The note takes the next number, and the message the one after.
             let next = seat.id_after(seat.id_after(self.state.totals.messages));

@@ -95,11 +95,7 @@ impl Turn<'_> {
         let newer = self.settings.neighbours.read(0, |leader| {
             let totals = leader.get_json(&names::totals());
             check_totals(&totals.ok_or_else(|| Fault::Unreachable("partition 0 has not started yet".into()))?, count)?;
-            if self.catalog.is_current(leader) {
-                return Ok(None);
-            }
-            let catalog = Catalog::load(leader, &self.settings.milestones)?;
-            Ok(Some((catalog.files(leader, known), catalog)))
+            Ok(self.catalog.newer(leader)?.map(|catalog| (catalog.files(leader, known), catalog)))
         });
         if let Some((files, catalog)) = self.state.store.unless_failed(newer).flatten() {
             catalog.save(&mut self.state.store, known, &files);
@@ -116,10 +112,9 @@ impl Turn<'_> {
         self.state.versions = versions.clone();
         let before = std::mem::replace(&mut self.catalog, Arc::new(catalog));
         self.ledger.show_all_counts();
-        let is_changed = |version: &&Arc<Version>| {
-            version.position >= before.versions.all().len() || has_moved(&before, &self.catalog, version, seat)
-        };
-        let mut changed: Vec<_> = versions.each_newest().filter(is_changed).collect();
+        let moved = moved(&before, &self.catalog, seat).map(|version| &versions.all()[version.position]);
+        let mut changed = Vec::from_iter(moved.chain(versions.since(before.versions.all().len())));
+        changed.retain(|version| versions.is_newest(version));
         changed.sort_by_key(|version| version.position);
         self.state.store.preload(changed.iter().map(|version| names::tally(&version.process.id)));
         for version in changed {
@@ -133,7 +128,7 @@ impl Turn<'_> {
     /// Why `next` cannot be deployed: it would leave instances or messages where nothing reaches them.
     fn stranding(&mut self, next: &Catalog) -> Option<String> {
         let (catalog, seat) = (self.catalog.clone(), self.state.totals.seat);
-        for version in catalog.versions.each_newest().filter(|version| has_moved(&catalog, next, version, seat)) {
+        for version in moved(&catalog, next, seat) {
             let (id, own) = (&version.process.id, self.state.tally(version));
             let (mut running, mut buffered, mut under_way) = (own.running.values().sum::<u64>(), own.buffered, false);
             for other in seat.others() {
@@ -166,12 +161,15 @@ impl Turn<'_> {
     }
 }
 
-fn has_moved(before: &Catalog, after: &Catalog, version: &Version, seat: Seat) -> bool {
-    !seat.is_alone() && before.placement.of(version).partition(seat) != after.placement.of(version).partition(seat)
+/// The processes that `after` places elsewhere, each as its newest version in `before`.
+fn moved<'a>(before: &'a Catalog, after: &'a Catalog, seat: Seat) -> impl Iterator<Item = &'a Arc<Version>> {
+    let home = move |catalog: &Catalog, version| catalog.placement().of(version).partition(seat);
+    let all = (!seat.is_alone()).then(|| before.versions.each_newest()).into_iter().flatten();
+    all.filter(move |version| home(before, version) != home(after, version))
 }
 
 fn describe(catalog: &Catalog, version: &Version, seat: Seat) -> String {
-    match catalog.placement.of(version) {
+    match catalog.placement().of(version) {
         super::Place::ByTag => "spread by tag".into(),
         super::Place::Whole { home, because } => format!("whole in partition {}, because {because}", seat.of_tag(home)),
     }

@@ -73,7 +73,7 @@ impl Turn<'_> {
                 verdicts += screening.verdicts.len();
                 let route = match seat.is_alone() {
                     true => Route::new(),
-                    false => catalog.placement.route(&catalog.directory, &screening, seat),
+                    false => catalog.route(&screening, seat),
                 };
                 if route.is_empty() || route.contains(&seat.index) {
                     ours.push((place, message));

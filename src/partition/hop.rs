@@ -115,7 +115,7 @@ impl Turn<'_> {
     /// Sends a message to the other partitions that have a use for it, and gives its whole route.
     pub(super) fn spread(&mut self, screening: &Screening, cargo: &Cargo) -> Route {
         let seat = self.state.totals.seat;
-        let route = self.catalog.placement.route(&self.catalog.directory, screening, seat);
+        let route = self.catalog.route(screening, seat);
         for &to in route.iter().filter(|to| **to != seat.index) {
             self.ledger.count("forwarded");
             self.forward(to, cargo);
@@ -142,7 +142,7 @@ impl Turn<'_> {
         let seat = self.state.totals.seat;
         if rejection.reason == Reason::PossibleDuplicate && !seat.is_alone() {
             let screening = self.screen(Channel::Message, message);
-            let route = self.catalog.placement.route(&self.catalog.directory, &screening, seat);
+            let route = self.catalog.route(&screening, seat);
             if let Some(&partition) = route.first().filter(|_| !route.contains(&seat.index)) {
                 self.forward(
                     partition,

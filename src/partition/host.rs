@@ -56,7 +56,7 @@ impl Host for Turn<'_> {
             Binding::Deployment => version.deployment <= caller.deployment,
             Binding::VersionTag(tag) => version.process.version_tag.as_ref() == Some(tag),
         };
-        self.state.versions.of(process).iter().rfind(fits).cloned()
+        self.state.versions.of(process).rfind(fits).cloned()
     }
 
     fn take(&mut self, id: InstanceId) -> Option<Box<Instance>> {

@@ -34,7 +34,7 @@ pub use turn::Turn;
 
 use crate::{
     Millis,
-    state::{Cache, Patience, Transaction},
+    state::{Cache, Patience, Totals, Transaction, names},
     store::{Fault, Reader, Writes},
 };
 use std::sync::Arc;
@@ -93,9 +93,7 @@ impl Partition {
         let outlook = turn.outlook();
         // Counting from nothing again would give new instances the ids of those that run.
         if catalog.deployments() > 0 {
-            let (store, key) = (&mut turn.state.store, crate::state::names::totals());
-            let found = store.bytes(&key).ok_or("it is missing");
-            store.unless_damaged(&key, found);
+            turn.state.store.require_json::<Totals>(&names::totals());
         }
         // Buffered messages name their processes by position, which nothing checks as they are read.
         if turn.state.totals.in_buffer > 0 {

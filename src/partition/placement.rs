@@ -92,7 +92,7 @@ impl Placement {
         &self.places[version.process_position]
     }
 
-    pub fn route(&self, directory: &Directory, screening: &Screening, seat: Seat) -> Route {
+    pub(super) fn route(&self, directory: &Directory, screening: &Screening, seat: Seat) -> Route {
         let verdicts = screening.verdicts.iter();
         let mut route: Route =
             verdicts.flat_map(|each| self.route_of(directory.get(each.listener), each, seat)).collect();
@@ -115,11 +115,7 @@ impl Placement {
         }
     }
 
-    /// Drops the events that take the message in other partitions only, and tells whether there were any.
     pub(super) fn keep_local(&self, directory: &Directory, screening: &mut Screening, seat: Seat) -> bool {
-        if seat.is_alone() {
-            return false;
-        }
         let before = screening.verdicts.len();
         screening.verdicts.retain_mut(|verdict| {
             let listener = directory.get(verdict.listener);

@@ -20,8 +20,14 @@ pub fn totals() -> Key {
     Key::new(Space::Meta, "totals")
 }
 
+/// How many deployments there have been.
 pub fn catalog() -> Key {
     Key::new(Space::Meta, "catalog")
+}
+
+/// They are numbered from 1.
+pub fn deployment(number: usize) -> Key {
+    Key::new(Space::Meta, format_compact!("deployment:{number}"))
 }
 
 pub fn agenda() -> Key {

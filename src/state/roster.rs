@@ -33,7 +33,7 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn at(versions: &Versions, process: &Text, element: &str) -> Self {
-        let positions = versions.of(process).iter().filter_map(|version| version.process.find(element));
+        let positions = versions.of(process).filter_map(|version| version.process.find(element));
         Self { process: process.clone(), masks: positions.map(Roster::waiting_anywhere).collect() }
     }
 

@@ -1,46 +1,52 @@
 use crate::{engine::Version, feel::Text, model::Process};
-use foldhash::HashMap;
+use rpds::{HashTrieMapSync, VectorSync};
 use std::sync::Arc;
 
-/// Every version that was ever deployed.
+/// Every version that was ever deployed. A clone shares all of it.
 #[derive(Debug, Clone, Default)]
 pub struct Versions {
     /// In the order of deployment.
-    all: Vec<Arc<Version>>,
+    all: VectorSync<Arc<Version>>,
     /// For each process, in the order of first deployment, its versions from the first.
-    by_process: Vec<Vec<Arc<Version>>>,
-    positions: HashMap<Text, usize>,
+    by_process: VectorSync<VectorSync<Arc<Version>>>,
+    positions: HashTrieMapSync<Text, usize, foldhash::fast::RandomState>,
 }
 
 impl Versions {
     pub fn add(&mut self, process: Process, deployment: u32) -> Arc<Version> {
-        let process_position = *self.positions.entry(process.id.clone()).or_insert_with(|| {
-            self.by_process.push(Vec::new());
-            self.by_process.len() - 1
-        });
+        if !self.positions.contains_key(&process.id) {
+            self.positions.insert_mut(process.id.clone(), self.by_process.len());
+            self.by_process.push_back_mut(VectorSync::default());
+        }
+        let process_position = self.positions[&process.id];
         let siblings = &mut self.by_process[process_position];
         let (number, position) = (siblings.len() as u32 + 1, self.all.len());
         let version = Arc::new(Version { number, deployment, position, process_position, process });
-        siblings.push(version.clone());
-        self.all.push(version.clone());
+        siblings.push_back_mut(version.clone());
+        self.all.push_back_mut(version.clone());
         version
     }
 
-    pub fn all(&self) -> &[Arc<Version>] {
+    pub fn all(&self) -> &VectorSync<Arc<Version>> {
         &self.all
     }
 
+    /// All but the first `known`.
+    pub fn since(&self, known: usize) -> impl Iterator<Item = &Arc<Version>> {
+        (known..self.all.len()).map(|position| &self.all[position])
+    }
+
     /// The versions of a process, oldest first.
-    pub fn of(&self, process: &str) -> &[Arc<Version>] {
-        self.positions.get(process).map_or(&[], |position| &self.by_process[*position])
+    pub fn of(&self, process: &str) -> impl DoubleEndedIterator<Item = &Arc<Version>> + use<'_> {
+        self.siblings(process).into_iter().flatten()
     }
 
     pub fn get(&self, process: &str, number: u32) -> Option<&Arc<Version>> {
-        self.of(process).get((number as usize).checked_sub(1)?)
+        self.siblings(process)?.get((number as usize).checked_sub(1)?)
     }
 
     pub fn newest(&self, process: &str) -> Option<&Arc<Version>> {
-        self.of(process).last()
+        self.siblings(process)?.last()
     }
 
     /// The newest version of each process, in the order of first deployment.
@@ -55,5 +61,9 @@ impl Versions {
 
     pub fn is_newest(&self, version: &Version) -> bool {
         self.by_process[version.process_position].len() == version.number as usize
+    }
+
+    fn siblings(&self, process: &str) -> Option<&VectorSync<Arc<Version>>> {
+        self.by_process.get(*self.positions.get(process)?)
     }
 }

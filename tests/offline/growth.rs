@@ -92,3 +92,20 @@ fn queued_jobs_share_their_collection_for_as_long_as_one_is_left() {
         !driver.store.contents().records.keys().any(|key| key.space == Space::Queue && key.name.starts_with("var"))
     );
 }
+
+#[test]
+fn a_deployment_is_written_and_followed_without_those_before_it() {
+    let numbered = |n: usize| model(&WAITER.replace(r#"id="p""#, &format!(r#"id="p{n}""#)));
+    let mut driver = Driver::new(&numbered(0), Settings::default());
+    let first = driver.heaviest.1;
+    for n in 1..200 {
+        driver.feed(&[Driver::deployment(&numbered(n), false)]);
+    }
+    let known = driver.look(|turn| turn.catalog.clone());
+    driver.feed(&[Driver::deployment(&numbered(200), false)]);
+    assert!(driver.heaviest.1 < 2 * first, "{} bytes against {first}", driver.heaviest.1);
+
+    let newer = driver.look(|turn| known.newer(&mut turn.state.store)).unwrap().unwrap();
+    assert!(Arc::ptr_eq(known.versions.newest("p7").unwrap(), newer.versions.newest("p7").unwrap()));
+    assert_eq!([&*known, &newer].map(|catalog| catalog.directory.named("First").count()), [200, 201]);
+}

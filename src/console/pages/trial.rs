@@ -28,8 +28,7 @@ pub fn message(visit: &Visit) -> Result<View> {
         let gone = || Error::NotFound(format!("message #{number} is neither buffered nor dead any more"));
         asked.fields = copy(&*visit.manager.kept_message(number)?.ok_or_else(gone)?);
     }
-    let names: BTreeSet<_> =
-        visit.catalog.directory.all().iter().filter_map(|listener| listener.name.as_ref()).collect();
+    let names: BTreeSet<_> = visit.catalog.directory.all().filter_map(|listener| listener.name.as_ref()).collect();
     let result = match asked.get("name").map(|_| dry_run(visit, &asked)) {
         None => {
             html! {

@@ -182,9 +182,9 @@ impl Term {
 
     fn share_catalog(&mut self, parts: &Parts, catalog: Arc<Catalog>) {
         if self.catalog.as_ref().is_none_or(|known| !Arc::ptr_eq(known, &catalog)) {
-            self.catalog = Some(catalog);
+            let known = self.catalog.replace(catalog).map_or(0, |known| known.versions.all().len());
             parts.handle.set_catalog(self.catalog.clone());
-            self.declare_jobs();
+            self.declare_jobs(known);
         }
     }
 }

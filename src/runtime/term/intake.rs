@@ -27,7 +27,7 @@ impl Term {
         let Some(broker) = &mut parts.broker else { return Ok(()) };
         if self.link.is_none() && !stopping && now >= self.reconnect.next_attempt {
             self.link = Some(Link::open(&mut **broker, &mut *parts.store, !self.paused)?);
-            self.declare_jobs();
+            self.declare_jobs(0);
         }
         while let Some(event) = self.link.as_mut().and_then(|link| link.session.event()) {
             self.hear(parts, event, now)?;
@@ -100,9 +100,10 @@ impl Term {
         status.connected = status.connected.and(Some(false));
     }
 
-    pub(super) fn declare_jobs(&mut self) {
+    /// Declares the queues of all versions but the first `known`.
+    pub(super) fn declare_jobs(&mut self, known: usize) {
         if let (Some(link), Some(catalog)) = (&mut self.link, &self.catalog) {
-            link.session.declare_jobs(catalog.job_types().into_iter().collect());
+            link.session.declare_jobs(catalog.job_types(known).into_iter().collect());
         }
     }
 

@@ -125,6 +125,12 @@ impl<'a> Transaction<'a> {
         self.unless_damaged(key, decoded)
     }
 
+    /// As [`Self::get_json`], for a record that only damage can have removed.
+    pub fn require_json<T: DeserializeOwned>(&mut self, key: &Key) -> Option<T> {
+        let found = self.get_json(key).ok_or("it is missing");
+        self.unless_damaged(key, found)
+    }
+
     pub fn set(&mut self, key: Key, value: Option<Bytes>) {
         self.unchanged.remove(&key);
         self.cache.has_large_records |= may_be_large(&key) && value.as_ref().is_some_and(|it| it.len() >= LARGE_BYTES);

@@ -14,7 +14,7 @@ fn place(process: &str, body: &str, rules: &str) -> String {
     let mut files = vec![file("model.bpmn", &model(body))];
     files.extend((!rules.is_empty()).then(|| file("model.rules.yaml", rules)));
     let catalog = partition::validate(&files).unwrap();
-    match catalog.placement.of(catalog.versions.newest(process).unwrap()) {
+    match catalog.placement().of(catalog.versions.newest(process).unwrap()) {
         Place::ByTag => "spread".into(),
         Place::Whole { home, because } => format!("{home}: {because}"),
     }
