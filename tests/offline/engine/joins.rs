@@ -2,6 +2,7 @@
 
 use super::{
     notation::*,
+    play,
     solo::{Solo, json},
 };
 use crate::support::mutation;
@@ -62,4 +63,21 @@ fn tangled_joins_go_on_alike_whether_or_not_they_remember() {
         effects += remembering.len();
     }
     assert!(effects > 2_000, "only {effects} effects");
+}
+
+#[test]
+fn a_join_that_is_freed_goes_on_once_for_each_token_that_came_by_one_flow() {
+    let bpmn = model(&[
+        line([start("s"), node("parallelGateway", "fork"), task("slow"), node("inclusiveGateway", "join")]),
+        line([at("fork"), node("task", "a"), node("exclusiveGateway", "merge"), at("join"), task("next")]),
+        line([at("fork"), node("task", "b"), at("merge")]),
+        line([boundary("late", "slow").after("PT1H"), end("gave_up")]),
+    ]);
+    play(
+        &bpmn,
+        r#"{"start": "p"}
+        {"expect": {"waiting": ["slow", "late"]}}
+        {"advance": "PT1H"}
+        {"expect": {"waiting": ["next", "next"]}}"#,
+    );
 }
