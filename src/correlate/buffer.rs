@@ -7,13 +7,16 @@ use crate::{
     engine::{Instance, InstanceId, Wait},
     feel::Env,
     message::{Message, Outcome},
-    state::{Sieve, State, names},
-    store::Entry,
+    state::{Level, Sieve, State, View, names},
+    store::{Entry, Index},
 };
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::{collections::BTreeMap, sync::Arc};
 use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+/// With fewer messages at an address, their floors would cost more than they spare.
+const CROWD: usize = 8;
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Buffered {
@@ -178,13 +181,23 @@ impl Buffered {
 
 /// The internal ids, from `from` on, of up to `limit` messages at these addresses, oldest first.
 pub fn at(state: &mut State, addresses: &[u64], from: u64, limit: usize) -> Vec<u64> {
+    merged(state, addresses, from, limit, |state, index, after| state.store.entries(&index, after, limit))
+}
+
+fn merged(
+    state: &mut State,
+    addresses: &[u64],
+    from: u64,
+    limit: usize,
+    read: impl Fn(&mut State, Index, Option<Entry>) -> Vec<Entry>,
+) -> Vec<u64> {
     let after = from.checked_sub(1).map(|number| Entry(number, 0, 0));
     let mut numbers = Vec::new();
     for address in addresses {
         // Reading from the head lets one cached stretch serve every look, unless the list is long.
         let index = names::early(*address);
         if state.store.first(&index).is_some() {
-            numbers.extend(state.store.entries(&index, after, limit).iter().map(|entry| entry.0));
+            numbers.extend(read(state, index, after).iter().map(|entry| entry.0));
         }
     }
     numbers.sort_unstable();
@@ -193,7 +206,7 @@ pub fn at(state: &mut State, addresses: &[u64], from: u64, limit: usize) -> Vec<
     numbers
 }
 
-/// As [`at`], for the addresses of a wait.
+/// As [`at`], for the addresses of a wait, and without messages that its inequalities are known to refuse.
 pub fn for_wait(
     state: &mut State,
     listener: &Listener,
@@ -202,7 +215,28 @@ pub fn for_wait(
     from: u64,
     limit: usize,
 ) -> Vec<u64> {
-    at(state, &listener.wait_addresses(instance, wait, state.env()), from, limit)
+    let (env, inequalities) = (state.env(), &listener.plan.inequalities);
+    merged(state, &listener.wait_addresses(instance, wait, env), from, limit, |state, index, after| {
+        if inequalities.is_empty() || state.store.entries(&index, None, CROWD).len() < CROWD {
+            return state.store.entries(&index, after, limit);
+        }
+        // Seen from the wait, it is the message that must be under the ceiling.
+        let (view, ceiling) = ((index, listener.position), inequalities.of_wait(instance, wait, env).inverted());
+        let rows = state.store.under(&view, ceiling, after, limit);
+        let unmeasured = Vec::from_iter(rows.iter().filter(|row| row.1 == Level::LOWEST).map(|row| row.0));
+        measure(state, listener, &view, &unmeasured);
+        rows.into_iter().map(|row| row.0).collect()
+    })
+}
+
+fn measure(state: &mut State, listener: &Listener, view: &View, entries: &[Entry]) {
+    state.store.preload(entries.iter().map(|entry| names::buffered(entry.0)));
+    for entry in entries {
+        if let Some(buffered) = Buffered::load(state, entry.0) {
+            let floor = listener.plan.inequalities.of_message(&buffered.message, state.env()).inverted();
+            state.floors().measure(view, *entry, floor);
+        }
+    }
 }
 
 /// For a wait with many tags: the first few messages whatever their tag, and whether they are all. Trying those costs

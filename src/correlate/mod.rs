@@ -6,6 +6,7 @@ pub mod dead;
 mod directory;
 pub mod ended;
 mod evidence;
+mod inequalities;
 mod listener;
 pub mod marks;
 mod plan;

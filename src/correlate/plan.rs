@@ -1,3 +1,4 @@
+use super::inequalities::Inequalities;
 use crate::{
     feel::Expression,
     model::{Address, Deliver, MessageEvent},
@@ -8,7 +9,8 @@ use std::fmt;
 #[derive(Debug, Clone, Default)]
 pub struct Plan {
     pub(super) by: By,
-    pub(super) equalities: Vec<Equality>,
+    pub(super) equalities: Vec<Sides>,
+    pub(super) inequalities: Inequalities,
     has_data_filter: bool,
     oldest_only: bool,
 }
@@ -21,9 +23,9 @@ pub(super) enum By {
     Key,
 }
 
-/// A part of Filter 3 that must hold for the whole to, with one side known from the instance and one from the message.
+/// A comparison in Filter 3 that must hold for the whole to, with one side known from the instance and one from the message.
 #[derive(Debug, Clone)]
-pub(super) struct Equality {
+pub(super) struct Sides {
     pub instance: Expression,
     pub message: Expression,
 }
@@ -35,11 +37,12 @@ impl Plan {
             Address::Tag(_) => By::Tag,
             Address::Key(_) => By::Key,
         };
-        let equalities =
-            event.data_filter.iter().flat_map(Expression::conjuncts).filter_map(Equality::within).collect();
+        let conjuncts = Vec::from_iter(event.data_filter.iter().flat_map(Expression::conjuncts));
+        let pairs = conjuncts.iter().filter_map(Expression::as_equality);
         Self {
             by,
-            equalities,
+            equalities: pairs.filter_map(|(left, right)| Some(Sides::of(left, right)?.0)).collect(),
+            inequalities: Inequalities::among(&conjuncts),
             has_data_filter: event.data_filter.is_some(),
             oldest_only: event.deliver == Deliver::One,
         }
@@ -79,19 +82,19 @@ impl Plan {
     }
 }
 
-impl Equality {
-    fn within(conjunct: Expression) -> Option<Self> {
-        let (left, right) = conjunct.as_equality()?;
+impl Sides {
+    /// With whether `left` is the instance's.
+    pub fn of(left: Expression, right: Expression) -> Option<(Self, bool)> {
         let reads_only = |side: &Expression, message: bool| {
             let is_message = |name: &str| name == "payload" || name == "envelope";
             side.is_pure()
                 && !side.reads().is_empty()
                 && side.reads().iter().all(|path| is_message(&path[0]) == message)
         };
-        [(left.clone(), right.clone()), (right, left)]
+        [(left.clone(), right.clone(), true), (right, left, false)]
             .into_iter()
-            .find(|(instance, message)| reads_only(instance, false) && reads_only(message, true))
-            .map(|(instance, message)| Self { instance, message })
+            .find(|(instance, message, _)| reads_only(instance, false) && reads_only(message, true))
+            .map(|(instance, message, is_left)| (Self { instance, message }, is_left))
     }
 }
 

@@ -2,16 +2,18 @@
 
 use super::{Directory, Listener, Screening, Verdict, waits, wide};
 use crate::{
-    engine::{self, InstanceId},
+    engine::{self, Instance, InstanceId, Wait},
     feel::Text,
     message::Message,
-    state::{Pile, Sieve, State, TURN_BYTES},
+    state::{Level, Pile, Sieve, State, TURN_BYTES, View},
     store::{Entry, Index},
 };
 use serde::{Deserialize, Serialize};
 
 /// The most candidates whose instances are read at once.
 pub(super) const STRETCH: usize = 512;
+/// Where an inequality may spare most of a list, the first stretch is this short, and each further one twice as long.
+const FIRST_STRETCH: usize = 8;
 const PAST_ALL_WAITS: u64 = u64::MAX;
 
 /// A wait that accepts the message. As entries, receivers sort oldest wait first.
@@ -49,6 +51,16 @@ impl Source {
             }
             Self::Waits(index) => state.store.entries(index, after, limit),
             Self::Wide(index, tag) => wide::carrying(state, index, tag, after, limit),
+        }
+    }
+
+    /// As an event with an inequality sees it.
+    fn view(&self, listener: &Listener) -> Option<View> {
+        match self {
+            _ if listener.plan.inequalities.is_empty() => None,
+            Self::Carriers(tag, _) => Some((Index::Tag(tag.clone()), listener.position)),
+            Self::Waits(index) => Some((index.clone(), listener.position)),
+            Self::Wide(..) => None,
         }
     }
 
@@ -97,6 +109,16 @@ struct Pass<'a, 's> {
     receivers: &'a mut Pile,
     tries_left: usize,
     most_bytes: usize,
+    /// See [`FIRST_STRETCH`].
+    stretch: usize,
+}
+
+/// The next candidates of a source.
+struct Stretch {
+    entries: Vec<Entry>,
+    is_last: bool,
+    /// Those whose floors are yet to be learnt.
+    unmeasured: Option<(View, Vec<Entry>)>,
 }
 
 impl Pass<'_, '_> {
@@ -121,7 +143,7 @@ impl Search {
         most: usize,
     ) -> usize {
         let most_bytes = state.instance_bytes() + TURN_BYTES;
-        let mut pass = Pass { state, message, receivers, tries_left: most, most_bytes };
+        let mut pass = Pass { state, message, receivers, tries_left: most, most_bytes, stretch: FIRST_STRETCH };
         while let Some(verdict) = screening.verdicts.get_mut(self.verdict) {
             let listener = directory.get(verdict.listener);
             match verdict.source(pass.state, listener, message, self.place).filter(|_| !listener.starts) {
@@ -135,17 +157,40 @@ impl Search {
         most - pass.tries_left
     }
 
-    fn try_stretch(&mut self, pass: &mut Pass, source: &Source, listener: &Listener, verdict: &mut Verdict) {
-        let (env, oldest_only) = (pass.state.env(), listener.plan.oldest_only());
+    fn next_stretch(&self, pass: &mut Pass, source: &Source, listener: &Listener, verdict: &Verdict) -> Stretch {
         // Where only the oldest receives, the first candidate mostly settles it: that of the list, or of a wide instance.
         let is_first = self.after.is_none_or(|after| after.1 == PAST_ALL_WAITS);
-        let limit = if oldest_only && is_first { 1 } else { pass.tries_left.min(STRETCH) };
-        let entries = source.read(pass.state, self.after, limit);
+        let most = match listener.plan.inequalities.is_empty() {
+            _ if listener.plan.oldest_only() && is_first => 1,
+            true => STRETCH,
+            false => pass.stretch,
+        };
+        let limit = most.min(pass.tries_left);
+        if most > 1 {
+            pass.stretch = STRETCH.min(2 * pass.stretch);
+        }
+        // Nobody is passed over before the evidence is complete, so it is the same whatever is remembered.
+        let is_crowded = self.after.is_some() && !verdict.evidence.has_room_for_a_wait();
+        let Some(view) = is_crowded.then(|| source.view(listener)).flatten() else {
+            let entries = source.read(pass.state, self.after, limit);
+            return Stretch { is_last: entries.len() < limit, entries, unmeasured: None };
+        };
+        let ceiling = listener.plan.inequalities.of_message(pass.message, pass.state.env());
+        let rows = pass.state.store.under(&view, ceiling, self.after, limit);
+        pass.tries_left = pass.tries_left.saturating_sub(pass.state.floors().take_steps()).max(1);
+        let unmeasured = rows.iter().filter(|row| row.1 == Level::LOWEST).map(|row| row.0).collect();
+        let entries = Vec::from_iter(rows.into_iter().map(|row| row.0));
+        Stretch { is_last: entries.len() < limit, entries, unmeasured: Some((view, unmeasured)) }
+    }
+
+    fn try_stretch(&mut self, pass: &mut Pass, source: &Source, listener: &Listener, verdict: &mut Verdict) {
+        let (env, oldest_only) = (pass.state.env(), listener.plan.oldest_only());
+        let Stretch { entries, is_last, unmeasured } = self.next_stretch(pass, source, listener, verdict);
         if entries.len() > 1 {
             pass.state.preload_instances(entries.iter().map(|entry| source.candidate(*entry).0));
         }
         let tag = verdict.tags().get(self.place % verdict.addresses.len()).cloned();
-        let (mut is_over, mut idle) = (entries.len() < limit, Vec::new());
+        let (mut is_over, mut idle, mut last_tried) = (is_last, Vec::new(), None);
         'entries: for entry in entries {
             if pass.is_spent() {
                 is_over = false;
@@ -158,13 +203,9 @@ impl Search {
                 is_over = self.skip_younger(source, id);
                 break;
             }
-            let instance = pass.state.instance(id).filter(|instance| {
-                instance.state == engine::State::Active
-                    && instance.version.position == listener.version.position
-                    && waits::has_tag(listener, instance, tag.as_slice())
-            });
-            let all = instance.filter(|_| named.is_none()).map(|instance| instance.waits_at(listener.element));
-            let mut waits = all.into_iter().flatten().chain(named.and_then(|wait| instance?.wait(wait))).peekable();
+            last_tried = Some(entry);
+            let instance = pass.state.instance(id).filter(|it| waits::has_tag(listener, it, tag.as_slice()));
+            let mut waits = instance.into_iter().flat_map(|it| open_waits(listener, it, named)).peekable();
             let Some(instance) = instance.filter(|_| waits.peek().is_some()) else {
                 idle.push(id);
                 continue;
@@ -185,11 +226,23 @@ impl Search {
                 pass.receivers.push(receiver);
             }
         }
+        if let Some((view, entries)) = unmeasured {
+            // Only those that were tried, whose instances are at hand.
+            for entry in entries.into_iter().take_while(|entry| Some(*entry) <= last_tried) {
+                let (id, named) = source.candidate(entry);
+                let levels = pass.state.instance(id).into_iter().flat_map(|instance| {
+                    open_waits(listener, instance, named)
+                        .map(|it| listener.plan.inequalities.of_wait(instance, it, env))
+                });
+                let floor = Level::least(levels);
+                pass.state.floors().measure(&view, entry, floor);
+            }
+        }
         if let Source::Carriers(tag, sieve) = source {
             pass.state.store.strike(tag, *sieve, idle);
         }
         if is_over {
-            (self.place, self.after) = (self.place + 1, None);
+            (self.place, self.after, pass.stretch) = (self.place + 1, None, FIRST_STRETCH);
         }
     }
 
@@ -198,4 +251,15 @@ impl Search {
         self.after = Some(Entry(instance, PAST_ALL_WAITS, 0));
         !matches!(source, Source::Wide(..))
     }
+}
+
+/// The waits of a candidate that messages can reach now: the one that it names, or else all at the event.
+fn open_waits<'a>(
+    listener: &Listener,
+    instance: &'a Instance,
+    named: Option<u64>,
+) -> impl Iterator<Item = &'a Wait> + use<'a> {
+    let listens = instance.state == engine::State::Active && instance.version.position == listener.version.position;
+    let all = (listens && named.is_none()).then(|| instance.waits_at(listener.element));
+    all.into_iter().flatten().chain(named.filter(|_| listens).and_then(|wait| instance.wait(wait)))
 }

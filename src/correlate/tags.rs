@@ -92,3 +92,8 @@ fn beyond<'a>(tags: &'a [Text], others: &'a [Text]) -> impl Iterator<Item = &'a 
     let others: HashSet<&Text> = others.iter().collect();
     tags.iter().filter(move |tag| !others.contains(tag))
 }
+
+/// Call this when an instance's waits may accept messages that they would have refused.
+pub fn note_changed_waits(state: &mut State, instance: &Instance) {
+    state.floors().forget(instance.tags.iter().map(|tag| Index::Tag(tag.clone())), Entry(instance.id, 0, 0));
+}

@@ -40,6 +40,7 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
     } else {
         listener.wait_addresses(instance, wait, state.env()).into_iter().map(|address| listener.own(address)).collect()
     };
+    state.floors().forget(filed.iter().map(|address| names::waits(*address)), Entry(id, instance.id, 0));
     if filed != wait.filed {
         for (addresses, others, present) in [(&wait.filed, &filed, false), (&filed, &wait.filed, true)] {
             let others: HashSet<_> = others.iter().collect();

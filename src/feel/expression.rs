@@ -133,6 +133,21 @@ impl Expression {
         }
     }
 
+    /// Pairs of which the first is not above the second wherever this is true: for `<`, `<=`, `>`, `>=`, `between`, and
+    /// `in` with one interval.
+    pub fn as_inequalities(&self) -> Vec<(Self, Self)> {
+        let pairs = match (&self.0.root.op, &self.0.root.operands[..]) {
+            (Op::Compare(Comparison::Less | Comparison::AtMost), [left, right]) => vec![(left, right)],
+            (Op::Compare(Comparison::Greater | Comparison::AtLeast), [left, right]) => vec![(right, left)],
+            (Op::Between, [value, low, high]) => vec![(low, value), (value, high)],
+            (Op::In, [value, test]) if let (Op::Interval { .. }, [low, high]) = (&test.op, &test.operands[..]) => {
+                vec![(low, value), (value, high)]
+            }
+            _ => Vec::new(),
+        };
+        pairs.into_iter().map(|(lesser, greater)| (self.part(lesser), self.part(greater))).collect()
+    }
+
     fn part(&self, node: &Node) -> Self {
         Self::new(self.0.text.clone(), node.span.clone(), node.clone())
     }

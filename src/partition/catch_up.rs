@@ -95,6 +95,7 @@ impl Turn<'_> {
             return found;
         }
         let numbers = buffer::for_wait(&mut self.state, listener, instance, wait, from, STRETCH);
+        self.steps += self.state.floors().take_steps();
         let further = || numbers.get(STRETCH - 1).map_or(Look::Nothing, |last| Look::Further(last + 1));
         self.first_accepted(listener, instance, wait, &numbers).unwrap_or_else(further)
     }

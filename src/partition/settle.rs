@@ -73,6 +73,9 @@ impl Turn<'_> {
             stirred.sort_unstable();
             stirred.dedup();
         }
+        if !stirred.is_empty() {
+            tags::note_changed_waits(&mut self.state, instance);
+        }
         let may_buffer =
             self.touched.will_not_buffer.is_some_and(|process| process != instance.version.process_position);
         let has_buffer = may_buffer || self.state.tally(&instance.version).buffered > 0;

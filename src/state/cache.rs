@@ -1,4 +1,4 @@
-use super::{shortlists::Shortlists, window::Window};
+use super::{floors::Floors, shortlists::Shortlists, window::Window};
 use crate::{
     engine::{Instance, InstanceId},
     store::{Entry, Index, Key, Space},
@@ -25,6 +25,7 @@ pub struct Cache {
     large: Option<(Index, bool)>,
     /// They outlive the generations, since learning one can push all else out.
     pub(super) shortlists: Shortlists,
+    pub(super) floors: Floors,
 }
 
 #[derive(Default)]
@@ -96,6 +97,7 @@ impl Cache {
     pub fn shrink_to(&mut self, bytes: usize) {
         self.marks = HashMap::with_capacity_and_hasher(self.marks.len(), Default::default());
         self.shortlists.shrink_to(bytes / 2);
+        self.floors.shrink_to(2 * bytes);
         if self.young.bytes > bytes / 2 {
             self.large = self.large.take().and_then(|(index, is_used)| is_used.then_some((index, false)));
             let kept = self.large.as_ref().and_then(|(index, _)| {

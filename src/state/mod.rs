@@ -1,6 +1,7 @@
 //! A partition's state as one batch sees it: what is committed, read through a cache, under the batch's own changes.
 
 mod cache;
+mod floors;
 mod instances;
 pub mod names;
 mod pile;
@@ -13,6 +14,7 @@ mod versions;
 mod window;
 
 pub use cache::Cache;
+pub use floors::{Level, Row, View};
 pub use instances::Settled;
 pub use pile::Pile;
 pub use seat::{MAX_PARTITIONS, Seat, Stream};
@@ -92,6 +94,10 @@ impl<'a> State<'a> {
     /// Call this when an instance may have come to pass a [`Sieve`]: it has a new tag, wait, state or version.
     pub fn enlist(&mut self, instance: &Instance) {
         self.store.cache.shortlists.enlist(instance);
+    }
+
+    pub fn floors(&mut self) -> &mut floors::Floors {
+        &mut self.store.cache.floors
     }
 
     /// The version that a stored record names. That there is none is a fault of this transaction.

@@ -63,3 +63,27 @@ fn equal_values_have_one_key() {
     }
     assert_ne!(key("1"), key("2"));
 }
+
+#[test]
+fn order_keys_never_contradict_the_order_and_tell_ordinary_values_apart() {
+    let ascending = [
+        "-1e400, -12345678.9, -1, -0.001, 0, 1e-30, 0.1, 1, 1.5, 2, 10, 1799572806880, 1799572806881, 1e300",
+        r#""", "A", "a", "ab", "b", "zzzzzzz", "é""#,
+        r#"@"-0001-12-31", @"1969-12-31", @"1970-01-01", @"2030-02-28""#,
+        r#"@"2030-01-01T00:30:00+01:00", @"2030-01-01T00:00:00Z", @"2030-01-01T00:00:00.001Z""#,
+        r#"@"09:00:00+02:00", @"08:00:00Z""#,
+        r#"@"-PT1S", @"PT0S", @"PT0.001S", @"P9D""#,
+        r#"@"-P1Y", @"P1M", @"P1Y""#,
+    ];
+    let keys = |values: &str| {
+        let list = compile(&format!("[{values}]")).as_constant().unwrap().clone();
+        Vec::from_iter(list.as_list().unwrap().iter().map(|value| value.order_key().unwrap()))
+    };
+    for values in ascending {
+        assert!(keys(values).is_sorted_by(|a, b| a < b), "{values}");
+    }
+    for close in ["-1e-400, -0.0, 0, 1e-400", "0.3, 0.3000000000000000000000001, 0.30000000000000004, 1e400, 1e401"] {
+        assert!(keys(close).is_sorted(), "{close}");
+    }
+    assert_eq!(keys("1, -0.0"), keys("1.000, 0"));
+}

@@ -18,6 +18,7 @@ mod models;
 mod partitions;
 mod preview;
 mod project;
+mod ranges;
 mod run;
 mod spread;
 mod support;

@@ -110,6 +110,27 @@ impl Value {
         (a.1 == b.1).then_some((a.0, b.0))
     }
 
+    /// A number that is no greater than that of any value which this one is at most. `None` for a type without order.
+    pub fn order_key(&self) -> Option<u64> {
+        let size = match self {
+            Self::Text(text) => {
+                let mut bytes = text.as_str().bytes();
+                return Some(u64::from_be_bytes(std::array::from_fn(|_| bytes.next().unwrap_or(0))));
+            }
+            // Parsing rounds correctly, and so keeps the order.
+            Self::Number(number) => number.to_string().parse().ok()?,
+            Self::Date(date) => date.days() as f64,
+            Self::Time(time) => time.position().0 as f64,
+            Self::DateTime(moment) => moment.position().0 as f64,
+            Self::DaysAndTime(length) => length.nanos() as f64,
+            Self::YearsAndMonths(length) => length.0 as f64,
+            _ => return None,
+        };
+        // A float's bits grow with its distance from zero, on either side.
+        let distance = f64::abs(size).to_bits();
+        Some(if size < 0.0 { (1 << 63) - distance } else { (1 << 63) + distance })
+    }
+
     /// Appends bytes that are the same for any two values for which `=` is true.
     pub fn equality_key(&self, out: &mut Vec<u8>) {
         fn text(out: &mut Vec<u8>, text: &str) {

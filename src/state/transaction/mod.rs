@@ -64,6 +64,7 @@ pub struct Transaction<'a> {
 impl<'a> Transaction<'a> {
     pub fn new(cache: &'a mut Cache, reader: &'a mut dyn Reader, patience: Patience) -> Self {
         cache.shortlists.keep();
+        cache.floors.keep();
         Self {
             cache,
             reader,
@@ -251,6 +252,7 @@ impl<'a> Transaction<'a> {
             }
         }
         self.cache.shortlists.roll_back();
+        self.cache.floors.roll_back();
         self.indexes.clear();
         self.records.clear();
         let records = std::mem::take(&mut self.lacking_records).into_iter().collect();
@@ -296,6 +298,7 @@ impl<'a> Transaction<'a> {
 
     /// [`Self::add`] or [`Self::remove`].
     pub fn set_entry(&mut self, index: Index, entry: Entry, present: bool) {
+        self.cache.floors.set_entry(&index, entry, present);
         let changed_cache = self.cache.set_entry(&index, entry, present);
         let slot = self.indexes.entry(index);
         if changed_cache {

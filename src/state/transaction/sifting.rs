@@ -1,10 +1,10 @@
-//! Reads a tag's carriers through its shortlists.
+//! Reads crowded indexes through what is remembered of them: shortlists and floors.
 
-use super::Transaction;
+use super::{PAGE, Transaction};
 use crate::{
     engine::InstanceId,
     feel::Text,
-    state::Sieve,
+    state::{Level, Row, Sieve, View},
     store::{Entry, Index},
 };
 
@@ -54,5 +54,17 @@ impl Transaction<'_> {
     pub fn sifted(&mut self, tag: &Text, sieve: Sieve, limit: usize) -> Option<Vec<InstanceId>> {
         let (ids, through) = self.cache.shortlists.read(tag, sieve, 0, limit)?;
         (ids.len() == limit || through == InstanceId::MAX).then_some(ids)
+    }
+
+    /// As [`Self::entries`], without those whose floor is known not to be under `ceiling`. Measure those that come with
+    /// the lowest floor.
+    pub fn under(&mut self, view: &View, ceiling: Level, after: Option<Entry>, limit: usize) -> Vec<Row> {
+        let (mut found, mut from) = (Vec::new(), after);
+        while let Err(through) = self.cache.floors.search(view, from, ceiling, limit, &mut found) {
+            let further = self.entries(&view.0, through, PAGE);
+            self.cache.floors.extend(view, &further, further.len() < PAGE);
+            from = after.max(through);
+        }
+        found
     }
 }
