@@ -1,19 +1,21 @@
-//! What the OpenAPI document says of every route alike, and the check that holds queries to it.
+//! What the OpenAPI document says of every route alike, and what holds requests to it.
 
-use super::{Failure, guard::OPEN_PATHS};
+use super::{Failure, extract::BODY_PATIENCE, guard::OPEN_PATHS};
 use crate::files::suggestion;
 use axum::{
+    body::{HttpBody, to_bytes},
     extract::{MatchedPath, Request, State},
     http::Method,
     middleware::Next,
     response::{IntoResponse, Response},
 };
 use std::sync::Arc;
+use tokio::time::timeout;
 use utoipa::{
     OpenApi as _,
     openapi::{
         Content, OpenApi, Ref, RefOr, ResponseBuilder,
-        path::ParameterIn,
+        path::{Operation, ParameterIn},
         security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme},
     },
 };
@@ -70,14 +72,30 @@ pub(super) async fn refuse_unknown_parameters(
     }
 }
 
-fn unknown_parameter(document: &OpenApi, request: &Request, query: &str) -> Option<String> {
+/// Clients send `{}` or `null` with a POST that takes nothing. Left unread, that would end their connection.
+pub(super) async fn skip_needless_body(
+    State(document): State<Arc<OpenApi>>,
+    mut request: Request,
+    next: Next,
+) -> Response {
+    const MOST_BYTES: usize = 64 << 10;
+    if !request.body().is_end_stream() && operation(&document, &request).is_some_and(|it| it.request_body.is_none()) {
+        let _ = timeout(BODY_PATIENCE, to_bytes(std::mem::take(request.body_mut()), MOST_BYTES)).await;
+    }
+    next.run(request).await
+}
+
+fn operation<'a>(document: &'a OpenApi, request: &Request) -> Option<&'a Operation> {
     let item = document.paths.paths.get(request.extensions().get::<MatchedPath>()?.as_str())?;
-    let operation = match *request.method() {
-        Method::POST => &item.post,
-        Method::DELETE => &item.delete,
-        _ => &item.get,
-    };
-    let in_query = operation.as_ref()?.parameters.iter().flatten().filter_map(|parameter| match parameter {
+    match *request.method() {
+        Method::POST => item.post.as_ref(),
+        Method::DELETE => item.delete.as_ref(),
+        _ => item.get.as_ref(),
+    }
+}
+
+fn unknown_parameter(document: &OpenApi, request: &Request, query: &str) -> Option<String> {
+    let in_query = operation(document, request)?.parameters.iter().flatten().filter_map(|parameter| match parameter {
         RefOr::T(parameter) if parameter.parameter_in == ParameterIn::Query => Some(parameter.name.as_str()),
         _ => None,
     });

@@ -18,7 +18,7 @@ use utoipa::IntoParams;
 const MOST_BODY_BYTES: usize = 64 << 20;
 /// The bodies of all requests that are under way.
 const BUDGET_BYTES: usize = 4 * MOST_BODY_BYTES;
-const BODY_PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const BODY_PATIENCE: Duration = Duration::from_secs(120);
 const LONGEST_WAIT_SECONDS: u32 = 60;
 
 /// The fields of `T` in the query.

@@ -40,10 +40,11 @@ impl FromRef<Api> for Manager {
 /// Every route of the API. [`Listener::serve`] puts the guard before it, and before whatever is merged with it.
 pub fn router(manager: Manager) -> Router {
     let (router, document) = routes::all().split_for_parts();
-    let document = document::complete(document);
+    let document = Arc::new(document::complete(document));
     let text = bytes::Bytes::from(document.to_pretty_json().unwrap_or_default());
     router
-        .route_layer(middleware::from_fn_with_state(Arc::new(document), document::refuse_unknown_parameters))
+        .route_layer(middleware::from_fn_with_state(document.clone(), document::refuse_unknown_parameters))
+        .route_layer(middleware::from_fn_with_state(document, document::skip_needless_body))
         .route("/openapi.json", get(async || ([("content-type", "application/json")], text)))
         .method_not_allowed_fallback(async || {
             Failure::new(StatusCode::METHOD_NOT_ALLOWED, "invalid", "this path takes other methods; see `Allow`")

@@ -31,6 +31,8 @@ const MOST_CONNECTIONS: u32 = 4096;
 const MOST_HEAD_BYTES: usize = 64 << 10;
 /// A connection on which no request's head has come for this long is closed. Load balancers mostly close at 60 s.
 const IDLE: Duration = Duration::from_secs(75);
+/// How long we go on reading from a connection that we have ended.
+const LINGER: Duration = Duration::from_secs(2);
 /// How long requests that are under way may take after the stop.
 const STOP_PATIENCE: Duration = Duration::from_secs(3);
 
@@ -129,9 +131,17 @@ fn listen(address: SocketAddr) -> io::Result<(TcpListener, SocketAddr)> {
     listener.local_addr().map(|address| (listener, address))
 }
 
-async fn converse(stream: TcpStream, router: Router, mut stopping: watch::Receiver<()>) {
+async fn converse(mut stream: TcpStream, router: Router, mut stopping: watch::Receiver<()>) {
     // It only costs latency if this fails.
     let _ = stream.set_nodelay(true);
+    answer_requests(&mut stream, router, &mut stopping).await;
+    // To close with a body unread is to reset the connection, and the client may then never see why it was refused.
+    if stopping.has_changed().is_ok() {
+        let _ = tokio::time::timeout(LINGER, tokio::io::copy(&mut stream, &mut tokio::io::sink())).await;
+    }
+}
+
+async fn answer_requests(stream: &mut TcpStream, router: Router, stopping: &mut watch::Receiver<()>) {
     let (routes, trust) = (TowerToHyperService::new(router), Trust::default());
     let service = service_fn(move |mut request: Request<_>| {
         request.extensions_mut().insert(trust.clone());

@@ -147,3 +147,18 @@ fn a_log_that_cannot_be_written_stops_nothing() {
     worker.until("it listens", |_| port.is_open());
     assert!(correlay().args(["start", "ticket", "--server", &address]).output().unwrap().status.success());
 }
+
+#[test]
+fn a_body_that_a_route_does_not_need_costs_neither_the_answer_nor_the_connection() {
+    let desk = Desk::in_a_file(&[]);
+    let mut stream = desk.begin("POST /dead/drop?all=true HTTP/1.1\r\nhost: localhost\r\ncontent-length: 2\r\n");
+    // Long enough for an answer that does not wait for the body.
+    std::thread::sleep(Duration::from_millis(300));
+    stream.write_all(format!("{{}}{HEALTH}connection: close\r\n\r\n").as_bytes()).unwrap();
+    assert_eq!(std::io::read_to_string(stream).unwrap().matches("HTTP/1.1 200").count(), 2);
+
+    // A client that sends all of its body before it reads still learns why it was refused.
+    let mut stream = desk.begin("POST /nowhere HTTP/1.1\r\nhost: localhost\r\ncontent-length: 8000000\r\n");
+    stream.write_all(&vec![b' '; 8_000_000]).unwrap();
+    assert_contains(&status(&stream).unwrap(), "404");
+}
