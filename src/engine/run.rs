@@ -63,6 +63,8 @@ pub(super) struct Agenda {
     pub fuel: Fuel,
     /// How many timers in a row were due at once.
     pub instant_timers: u32,
+    /// The size of the variables that called instances were given.
+    pub copied_bytes: usize,
     /// Writes, by scope and name, that conditions and constraints have yet to hear of.
     pub changes: SmallVec<(u64, Text), 2>,
     /// Gives each evaluation a seed of its own.
@@ -77,6 +79,7 @@ impl Agenda {
             others: BTreeMap::new(),
             fuel,
             instant_timers: 0,
+            copied_bytes: 0,
             changes: SmallVec::new(),
             evaluations: Cell::new(0),
         }

@@ -5,7 +5,7 @@ use crate::{
         Happening, HoldKind, Instance, InstanceId, Version,
         holds::{Progress, Stuck},
         instance::{Caller, Fingerprint, Phase, Role},
-        limits::{MAX_CALL_DEPTH, MAX_EXCEPTION_DEPTH},
+        limits::{MAX_CALL_DEPTH, MAX_COPIED_BYTES, MAX_EXCEPTION_DEPTH},
         run::Run,
         step::{Data, Step},
     },
@@ -24,9 +24,18 @@ pub(in crate::engine) struct Callee {
 
 impl Run<'_> {
     pub(in crate::engine) fn call(&mut self, token: u64, call: &Call) -> Progress {
+        if self.agenda.copied_bytes >= MAX_COPIED_BYTES {
+            let reason = format!(
+                "the instances that were called at once have been given {} MiB of variables; replay this to call more, or \
+                 set propagateAllParentVariables=\"false\" and map the inputs that each needs",
+                MAX_COPIED_BYTES >> 20
+            );
+            return Err(Stuck::new(HoldKind::Call, reason));
+        }
         let callee = self.callee(&self.name("the called process", &call.process, token)?, &call.binding)?;
         let variables =
             if call.pass_all_variables { self.visible_variables(token) } else { self.token(token).variables.clone() };
+        self.agenda.copied_bytes += variables.values().map(|value| value.as_str().len()).sum::<usize>();
         let child = self.start_child(callee, Role::Token(token), variables);
         self.set_phase(token, Phase::Calling { child, copy: None });
         Ok(())

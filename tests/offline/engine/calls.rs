@@ -1,6 +1,11 @@
 //! Call activities.
 
-use super::{notation::*, play};
+use super::{
+    notation::*,
+    play,
+    solo::{Solo, json},
+};
+use correlay::{engine::Command, message::Message};
 
 fn calling(activity: Node, more: &[String], child: &[String]) -> String {
     file(&[process("p", &[&[run_of([activity, task("next")])], more].concat()), process("child", child)])
@@ -109,4 +114,18 @@ fn a_process_that_calls_itself_without_end_is_held_and_can_be_cancelled() {
         {"cancel": "0"}
         {"expect": {"state": "terminated", "on_hold": []}}"#,
     );
+}
+
+#[test]
+fn calls_that_would_copy_too_much_go_on_hold_and_a_replay_makes_as_many_again() {
+    let (caller, callee) = (run_of([call("each", r#"processId="q""#).each(false, None)]), run_of([task("work")]));
+    let mut solo = Solo::with(&file(&[process("p", &[caller]), process("q", &[callee])]));
+    solo.loop_limit = Some(1_000_000);
+    let variables = format!(r#"{{"items": {:?}, "blob": "{}"}}"#, [0; 300], "x".repeat(4 << 20));
+    let instance = solo.start(&(), &Message::new("start.p", json(&variables)));
+    assert!(solo.instance(instance).holds().all(|hold| hold.reason.contains("propagateAllParentVariables")));
+    for called in [128, 256, 300] {
+        assert_eq!((solo.instances.len() - 1, solo.instance(instance).holds().count()), (called, 300 - called));
+        let _ = solo.apply(&(), Command::Replay { instance, hold: None });
+    }
 }

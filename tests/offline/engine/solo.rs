@@ -23,6 +23,8 @@ pub struct Solo {
     pub instances: Vec<Option<Box<Instance>>>,
     pub effects: Vec<Effect>,
     pub last_id: u64,
+    /// In the place of [`LOOP_LIMIT`].
+    pub loop_limit: Option<u64>,
     /// The logs of large instances, by instance and segment.
     pub logs: BTreeMap<(InstanceId, u64), Bytes>,
 }
@@ -122,7 +124,7 @@ impl Host for Solo {
     }
 
     fn loop_limit(&self) -> u64 {
-        LOOP_LIMIT
+        self.loop_limit.unwrap_or(LOOP_LIMIT)
     }
 
     fn retries(&self) -> u32 {
