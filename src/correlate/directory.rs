@@ -7,7 +7,7 @@ use crate::{
     message::Message,
     model::ElementIx,
 };
-use foldhash::{HashMap, HashSet, fast::RandomState};
+use foldhash::{HashMap, fast::RandomState};
 use rpds::{HashTrieMapSync, VectorSync};
 use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
@@ -18,8 +18,10 @@ pub struct Directory {
     listeners: VectorSync<Listener>,
     /// By the position of the version.
     versions: VectorSync<VersionListeners>,
-    /// The position of each process's newest version, by the position of the process.
-    newest: VectorSync<usize>,
+    /// By the position of the process.
+    newest: VectorSync<Arc<Version>>,
+    /// For each listener that stands for no earlier one, the last that stands for it.
+    heirs: VectorSync<u32>,
     /// By channel.
     names: [Names; 2],
     /// Of the events with one signature, channel and name, the last that takes a payload of any type.
@@ -29,8 +31,8 @@ pub struct Directory {
 #[derive(Debug, Default)]
 pub(super) struct VersionListeners {
     by_element: HashMap<ElementIx, u32>,
-    /// The variables that some Filter 3 reads.
-    pub variables: HashSet<Text>,
+    /// By variable, the events whose Filter 3 reads it.
+    pub readers: HashMap<Text, Vec<ElementIx>>,
     /// Whether some Filter 3 reads the clock, and so may change its mind at any time.
     pub reads_clock: bool,
 }
@@ -45,6 +47,7 @@ struct Names {
 /// The events that listen for one name, or once did.
 #[derive(Debug, Clone, Default)]
 struct Group {
+    /// Each as the first listener that it has had.
     members: VectorSync<u32>,
     /// Made for the first message after a change.
     selection: Arc<OnceLock<Selection>>,
@@ -53,30 +56,39 @@ struct Group {
 impl Directory {
     /// Versions must come in the order of their positions.
     pub fn add(&mut self, version: &Arc<Version>) {
-        if let Some(&replaced) = self.newest.get(version.process_position) {
-            for position in Vec::from_iter(self.versions[replaced].by_element.values().copied()) {
+        let replaced = self.newest.get(version.process_position).cloned();
+        if let Some(replaced) = &replaced {
+            for position in Vec::from_iter(self.of_version(replaced).by_element.values().copied()) {
                 self.change_group(position, |_| {});
             }
-            self.newest.set_mut(version.process_position, version.position);
+            self.newest.set_mut(version.process_position, version.clone());
         } else {
-            self.newest.push_back_mut(version.position);
+            self.newest.push_back_mut(version.clone());
         }
         let mut own = VersionListeners::default();
         for ix in 0..version.process.elements.len() as ElementIx {
-            let position = self.listeners.len() as u32;
-            let Some(listener) = Listener::new(position, version, ix) else { continue };
-            own.by_element.insert(ix, position);
-            if let Some(filter) = listener.data_filter() {
-                own.variables.extend(filter.reads().iter().map(|path| path[0].clone()));
-                own.reads_clock |= !filter.is_pure();
+            let Some(mut listener) = Listener::new(self.listeners.len() as u32, version, ix) else { continue };
+            if let Some(earlier) = replaced.as_ref().and_then(|it| self.at(it, it.process.find(&listener.model().id)?))
+            {
+                listener.succeed(earlier);
             }
-            if !listener.starts && listener.event().is_none_or(|event| event.item_type.is_none()) {
-                self.last_alike.insert_mut(likeness(&listener), position);
-            }
-            self.listeners.push_back_mut(listener);
-            self.change_group(position, |members| members.push_back_mut(position));
+            own.add(&listener);
+            self.add_listener(listener);
         }
         self.versions.push_back_mut(own);
+    }
+
+    fn add_listener(&mut self, listener: Listener) {
+        let (position, (_, first)) = (listener.position, listener.since);
+        if !listener.starts && listener.event().is_none_or(|event| event.item_type.is_none()) {
+            self.last_alike.insert_mut(likeness(&listener), position);
+        }
+        self.listeners.push_back_mut(listener);
+        self.heirs.push_back_mut(position);
+        self.heirs.set_mut(first as usize, position);
+        if first == position {
+            self.change_group(position, |members| members.push_back_mut(position));
+        }
     }
 
     fn change_group(&mut self, of_listener: u32, change: impl FnOnce(&mut VectorSync<u32>)) {
@@ -109,6 +121,12 @@ impl Directory {
         group.into_iter().flat_map(|group| &self.selection(group).all).map(|position| self.get(*position))
     }
 
+    /// Whether a version has an event that is new or changed since the first `known` versions were deployed.
+    pub fn has_new_events(&self, version: &Version, known: usize) -> bool {
+        let mut listeners = self.of_version(version).by_element.values().map(|position| self.get(*position));
+        listeners.any(|listener| self.get(listener.since.1).version.position >= known)
+    }
+
     pub(super) fn of_version(&self, version: &Version) -> &VersionListeners {
         &self.versions[version.position]
     }
@@ -129,10 +147,25 @@ impl Directory {
 
     fn selection<'a>(&self, group: &'a Group) -> &'a Selection {
         group.selection.get_or_init(|| {
-            let members = group.members.iter().map(|position| self.get(*position));
-            let members = members.map(|it| (it, self.newest[it.version.process_position] == it.version.position));
-            Selection::new(&Vec::from_iter(members.filter(|(listener, is_newest)| *is_newest || !listener.starts)))
+            let is_newest = |it: &Listener| self.newest[it.version.process_position].position == it.version.position;
+            let members = group.members.iter().map(|first| self.get(self.heirs[*first as usize]));
+            let members = members.map(|listener| (listener, is_newest(listener)));
+            let mut members = Vec::from_iter(members.filter(|(listener, is_newest)| *is_newest || !listener.starts));
+            members.sort_by_key(|(listener, _)| listener.position);
+            Selection::new(&members)
         })
+    }
+}
+
+impl VersionListeners {
+    fn add(&mut self, listener: &Listener) {
+        self.by_element.insert(listener.element, listener.position);
+        let Some(filter) = listener.data_filter() else { return };
+        self.reads_clock |= !filter.is_pure();
+        for path in filter.reads() {
+            let readers = self.readers.entry(path[0].clone()).or_default();
+            readers.extend((readers.last() != Some(&listener.element)).then_some(listener.element));
+        }
     }
 }
 

@@ -40,8 +40,7 @@ impl Screening {
     /// partition, so where there are several, one of each kind is left to show the message its way.
     pub fn live(state: &mut State, directory: &Directory, channel: Channel, message: &Message, env: Env) -> Self {
         let is_alone = state.totals.seat.is_alone();
-        let may_listen =
-            |listener: &Listener| state.is_live(&listener.version) || !(is_alone || directory.is_echoed(listener));
+        let may_listen = |listener: &Listener| listener.is_live(state) || !(is_alone || directory.is_echoed(listener));
         Self::among(directory, channel, message, env, may_listen)
     }
 
@@ -64,7 +63,7 @@ impl Screening {
 
     /// Drops the events of old versions that have no running instance.
     pub fn keep_live(&mut self, state: &mut State, directory: &Directory) {
-        self.verdicts.retain(|verdict| state.is_live(&directory.get(verdict.listener).version));
+        self.verdicts.retain(|verdict| directory.get(verdict.listener).is_live(state));
     }
 
     pub fn has_listeners(&self) -> bool {

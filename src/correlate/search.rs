@@ -81,7 +81,7 @@ impl Verdict {
             Some(Source::Carriers(self.tags().get(place)?.clone(), listener.sieve()))
         } else if let Some(address) = self.addresses.get(place) {
             Some(Source::Waits(waits::index(listener, *address)))
-        } else if state.totals.wide_events.contains(&listener.position) {
+        } else if state.totals.wide_events.contains(&listener.since.1) {
             let tag = self.tags().get(place - self.addresses.len())?.clone();
             Some(Source::Wide(wide::sought(listener, message, state.env()), tag))
         } else {
@@ -259,7 +259,8 @@ fn open_waits<'a>(
     instance: &'a Instance,
     named: Option<u64>,
 ) -> impl Iterator<Item = &'a Wait> + use<'a> {
-    let listens = instance.state == engine::State::Active && instance.version.position == listener.version.position;
-    let all = (listens && named.is_none()).then(|| instance.waits_at(listener.element));
-    all.into_iter().flatten().chain(named.filter(|_| listens).and_then(|wait| instance.wait(wait)))
+    let event = listener.element_in(&instance.version).filter(|_| instance.state == engine::State::Active);
+    let all = event.filter(|_| named.is_none()).map(|event| instance.waits_at(event));
+    let named = named.and_then(|wait| instance.wait(wait)).filter(|wait| Some(wait.element) == event);
+    all.into_iter().flatten().chain(named)
 }

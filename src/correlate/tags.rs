@@ -70,12 +70,13 @@ fn first_carrier(
     sieve: Sieve,
     next: impl Fn(&mut State, &Text, Option<InstanceId>, usize) -> Vec<InstanceId>,
 ) -> Option<InstanceId> {
+    let versions = state.versions.clone();
     tags.iter().find_map(|tag| {
         let (mut last, mut limit) = (None, CROWD);
         loop {
             let mut ids = next(state, tag, last, limit);
             state.preload_instances(ids.iter().copied());
-            let is_sought = |instance: &Instance| sieve.passes(instance) && instance.tags.contains(tag);
+            let is_sought = |instance: &Instance| sieve.passes(instance, &versions) && instance.tags.contains(tag);
             let place = ids.iter().position(|id| state.instance(*id).is_some_and(is_sought));
             let found = place.map(|place| ids[place]);
             (last, limit) = (ids.get(limit - 1).copied(), STRETCH);

@@ -17,11 +17,15 @@ pub fn affected_by(directory: &Directory, instance: &Instance, written: &[(u64, 
     if version.reads_clock {
         out.extend(instance.waits().filter(|wait| filter_of(wait).is_some_and(|f| !f.is_pure())).map(|wait| wait.id));
     }
-    for (scope, name) in written.iter().filter(|(_, name)| version.variables.contains(name)) {
-        out.extend(instance.waits_within(*scope).into_iter().filter(|id| {
-            let filter = instance.wait(*id).and_then(filter_of);
-            filter.is_some_and(|filter| filter.reads().iter().any(|path| path[0] == *name))
-        }));
+    for (scope, name) in written {
+        let Some(readers) = version.readers.get(name) else { continue };
+        if *scope == Instance::TOP {
+            out.extend(readers.iter().flat_map(|event| instance.waits_at(*event)).map(|wait| wait.id));
+        } else {
+            out.extend(
+                instance.waits_within(*scope).filter(|wait| readers.contains(&wait.element)).map(|wait| wait.id),
+            );
+        }
     }
 }
 
@@ -35,7 +39,7 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
         let key = wait.key.as_ref().filter(|_| listener.plan.by == By::Key);
         key.map(|key| resting_address(listener, listener.name_of(wait), key)).into_iter().collect()
     } else if wide::applies(listener, instance, wait) {
-        state.totals.wide_events.insert(listener.position);
+        state.totals.wide_events.insert(listener.since.1);
         [wide::filed(listener, instance, wait, state.env())].into()
     } else {
         listener.wait_addresses(instance, wait, state.env()).into_iter().map(|address| listener.own(address)).collect()
@@ -64,7 +68,7 @@ pub fn unfile(state: &mut State, instance: InstanceId, wait: u64, filed: &Filed)
 pub fn set_all_filed(state: &mut State, directory: &Directory, instance: &Instance, present: bool) {
     for wait in instance.waits() {
         let wide = directory.at(&instance.version, wait.element).filter(|_| wide::is_wide(wait));
-        state.totals.wide_events.extend(wide.map(|listener| listener.position));
+        state.totals.wide_events.extend(wide.map(|listener| listener.since.1));
         wait.filed.iter().for_each(|address| set_filed(state, *address, instance.id, wait.id, present));
     }
 }
@@ -107,10 +111,10 @@ pub(super) fn has_tag(listener: &Listener, instance: &Instance, tags: &[Text]) -
     !listener.plan.is_tagged() || tags.iter().any(|tag| instance.tags.contains(tag))
 }
 
-/// Whether it is then meant for this wait of the instance.
+/// Whether it is then meant for this wait of the instance at the listener's event.
 pub(super) fn is_addressed(listener: &Listener, wait: &Wait, name: &str, tags: &[Text]) -> bool {
     let has_key = listener.plan.by != By::Key || wait.key.as_ref().is_some_and(|key| tags.contains(key));
-    has_key && wait.element == listener.element && listener.name_of(wait) == name
+    has_key && listener.name_of(wait) == name
 }
 
 /// What Filter 3 sees: a bare name is a variable, and never a field of the payload.

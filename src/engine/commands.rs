@@ -102,7 +102,7 @@ impl Run<'_> {
     fn raise(&mut self, name: &str) {
         self.note(None, Happening::Raised { name: name.into() });
         if self.wants(MilestoneKind::External) {
-            let tasks = self.open_tasks(Instance::TOP);
+            let tasks = self.open_tasks(Instance::TOP, MilestoneKind::External);
             for token in [Instance::TOP].into_iter().chain(tasks) {
                 self.then(token, Step::Announce { kind: MilestoneKind::External, name: Some(name.into()) });
             }

@@ -26,6 +26,19 @@ pub struct Version {
     pub process: Process,
 }
 
+impl Version {
+    /// The element with the id that `element` has in `later`, if this is a version of its process from the number
+    /// `since` up to that one.
+    pub fn counterpart(&self, later: &Self, element: ElementIx, since: u32) -> Option<ElementIx> {
+        if self.position == later.position {
+            return Some(element);
+        }
+        let is_between =
+            self.process_position == later.process_position && (since..later.number).contains(&self.number);
+        is_between.then(|| self.process.find(&later.process.element(element).id))?
+    }
+}
+
 /// The partition, as the engine sees it.
 pub trait Host {
     fn now(&self) -> Millis;

@@ -4,7 +4,7 @@ use super::{Instance, Version};
 use crate::{
     feel::{Env, Json, Scope, Text},
     message::named,
-    model::Element,
+    model::{Element, ElementIx},
 };
 use serde::{Deserialize, Serialize};
 use std::fmt;
@@ -52,6 +52,11 @@ pub struct Reaction {
 pub trait Listener {
     /// Asked first, so that a milestone that nobody wants is never built.
     fn wants(&self, version: &Version, kind: MilestoneKind) -> bool;
+
+    /// The tasks of which it wants this kind; `None` for all.
+    fn only_tasks(&self, _: &Version, _: MilestoneKind) -> Option<Vec<ElementIx>> {
+        None
+    }
 
     fn hear(&self, milestone: &Milestone) -> Reaction;
 }

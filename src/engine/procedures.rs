@@ -58,15 +58,20 @@ impl Run<'_> {
         }
     }
 
-    /// The tasks within a scope that wait for a worker, a stand-in or a message.
-    pub(super) fn open_tasks(&self, scope: u64) -> Vec<u64> {
+    /// The tasks within a scope that wait for a worker, a stand-in or a message. Some of which the listener would not
+    /// hear a milestone of this kind are left out.
+    pub(super) fn open_tasks(&self, scope: u64, kind: MilestoneKind) -> Vec<u64> {
         let is_open = |&token: &u64| match self.token(token).phase {
             Phase::Working(_) => true,
             Phase::Calling { .. } => matches!(self.element(token).kind, Kind::Job(_)),
             Phase::Listening => matches!(self.element(token).kind, Kind::Receive(_)),
             _ => false,
         };
-        let mut tasks: Vec<u64> = self.instance.subtree(scope).into_iter().filter(is_open).collect();
+        let mut tasks = match self.listener.only_tasks(&self.instance.version, kind) {
+            Some(wanted) => self.instance.towards(scope, wanted),
+            None => self.instance.subtree(scope),
+        };
+        tasks.retain(is_open);
         tasks.sort_unstable();
         tasks
     }

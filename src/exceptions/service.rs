@@ -4,6 +4,7 @@ use super::tree::{Case, RuleSet, Verdict};
 use crate::{
     engine::{Action, Listener, Milestone, MilestoneKind, Reaction, Version},
     feel::{Json, Text, Value},
+    model::ElementIx,
 };
 use rpds::RedBlackTreeMapSync;
 
@@ -41,6 +42,13 @@ impl Listener for Service {
     fn wants(&self, version: &Version, kind: MilestoneKind) -> bool {
         self.published.contains(&kind)
             || self.rules.get(&version.process.id).is_some_and(|rules| rules.trees.contains_key(&kind))
+    }
+
+    fn only_tasks(&self, version: &Version, kind: MilestoneKind) -> Option<Vec<ElementIx>> {
+        let rules =
+            self.rules.get(&version.process.id)?.trees.get(&kind).filter(|_| !self.published.contains(&kind))?;
+        let named: Vec<&Text> = rules.iter().map(|rule| rule.task.as_ref()).collect::<Option<_>>()?;
+        Some(named.into_iter().filter_map(|task| version.process.find(task)).collect())
     }
 
     fn hear(&self, milestone: &Milestone) -> Reaction {

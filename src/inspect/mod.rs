@@ -11,7 +11,7 @@ mod why;
 pub use carriers::carriers;
 pub use evaluation::{Evaluation, Mistake, Typed, evaluate};
 pub use journal::{journal_entry, seek};
-pub use narrate::{listener_of, moment, narrate, position, verdict};
+pub use narrate::{listener_of, moment, narrate, position, verdict, versions_of};
 pub use obstacles::{Obstacle, Unmet, obstacles};
 pub use search::{Related, dead_with_tags, guess_tags, related};
 pub use why::{

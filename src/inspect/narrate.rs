@@ -52,6 +52,14 @@ pub fn listener_of<'a>(catalog: &'a Catalog, event: &EventEvidence) -> Option<&'
     catalog.directory.at(version, version.process.find(&event.event)?)
 }
 
+/// The versions that the evidence is about, in words.
+pub fn versions_of(catalog: &Catalog, event: &EventEvidence) -> String {
+    match listener_of(catalog, event).filter(|listener| !listener.starts).map(|listener| listener.since.0) {
+        Some(first) if first < event.version => format!("versions {first} to {}", event.version),
+        _ => format!("version {}", event.version),
+    }
+}
+
 fn narrate_event(catalog: &Catalog, event: &EventEvidence) -> Vec<String> {
     let listener = listener_of(catalog, event);
     let filter = |pick: fn(&Listener) -> Option<&Expression>| listener.and_then(pick).map(Expression::source);
@@ -100,7 +108,7 @@ fn narrate_event(catalog: &Catalog, event: &EventEvidence) -> Vec<String> {
         }
         (.., count) => lines.push(format!("it resumed {count} {}", if count == 1 { "wait" } else { "waits" })),
     }
-    let heading = format!("at {} of {} (version {})", event.event, event.process, event.version);
+    let heading = format!("at {} of {} ({})", event.event, event.process, versions_of(catalog, event));
     [heading].into_iter().chain(lines.into_iter().map(|line| format!("  {line}"))).collect()
 }
 
@@ -134,8 +142,8 @@ fn standing(state: &mut State, catalog: &Catalog, number: u64, event: &EventEvid
 
 /// The wait at which the instance could take a message for this event now.
 pub(super) fn open_wait<'a>(listener: &Listener, instance: &'a Instance) -> Option<&'a engine::Wait> {
-    let is_here = instance.version.position == listener.version.position && instance.state == engine::State::Active;
-    instance.waits().find(|wait| is_here && wait.element == listener.element)
+    let event = listener.element_in(&instance.version).filter(|_| instance.state == engine::State::Active)?;
+    instance.waits_at(event).next()
 }
 
 fn obstacle(listener: &Listener, instance: &Instance, message: Option<&Arc<Message>>, env: Env) -> String {

@@ -77,9 +77,7 @@ pub fn obstacles(
 
 fn at_carriers(state: &mut State, listener: &Listener, tag: &Text, message: &Message, env: Env) -> Vec<Obstacle> {
     let at = |instance: &Instance| {
-        if instance.version.position != listener.version.position {
-            return None;
-        }
+        listener.element_in(&instance.version)?;
         let Some(wait) = open_wait(listener, instance) else {
             return Some(vec![Obstacle::NotWaiting { instance: instance.id, position: position(instance) }]);
         };

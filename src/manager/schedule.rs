@@ -97,7 +97,11 @@ impl TimerView {
         let (due, now) = (due as Millis, turn.state.now);
         if instance != 0 {
             let instance = turn.state.instance(instance)?;
-            return instance.timers().find(|timer| timer.id == id).map(|timer| Self::of(instance, timer, now));
+            return instance
+                .timers_from(id)
+                .next()
+                .filter(|timer| timer.id == id)
+                .map(|timer| Self::of(instance, timer, now));
         }
         let timer = StartTimer::load(&mut turn.state, id)?;
         let process = &turn.catalog.versions.all().get(timer.version_position)?.process;
@@ -161,7 +165,7 @@ impl Manager {
             turn.state.preload_instances(entries.iter().map(|entry| entry.2));
             let mut view = |Entry(_, id, instance)| {
                 let instance = turn.state.instance(instance)?;
-                instance.holds().find(|hold| hold.id == id).map(|hold| HoldView::of(instance, hold))
+                instance.holds_from(id).next().filter(|hold| hold.id == id).map(|hold| HoldView::of(instance, hold))
             };
             entries.into_iter().map(|entry| (entry, view(entry))).collect()
         })
@@ -190,9 +194,10 @@ impl Manager {
                 let Some(instance) = turn.state.instance(id).filter(|found| filter.passes(found, Among::OnHold)) else {
                     continue;
                 };
-                let views = instance.holds().map(|hold| HoldView::of(instance, hold));
+                let holds = instance.holds_from(after.filter(|at| at.0 == id).map_or(0, |at| at.1.saturating_add(1)));
+                let views = holds.map(|hold| HoldView::of(instance, hold));
                 let views = views.filter(|view| element.as_ref().is_none_or(|wanted| *wanted == view.element));
-                stretch.extend(views.map(|view| (Entry(id, view.id, 0), Some(view))));
+                stretch.extend(views.map(|view| (Entry(id, view.id, 0), Some(view))).take(count));
             }
             stretch.retain(|(entry, _)| Some(*entry) > after);
             stretch

@@ -5,11 +5,7 @@ use crate::{
     feel::{Expression, Text},
     files::SourceFile,
 };
-use std::{
-    collections::{HashMap, HashSet},
-    ops::Range,
-    sync::Arc,
-};
+use std::{collections::HashMap, ops::Range, sync::Arc};
 
 /// A position in [`Process::flows`].
 pub type FlowIx = u32;
@@ -29,8 +25,7 @@ pub struct Process {
     pub flows: Vec<Flow>,
     pub root: Container,
     pub(super) index: HashMap<Text, ElementIx>,
-    /// The variables that conditional events read; `None` if one may read any.
-    pub(super) watched: Option<HashSet<Text>>,
+    pub(super) watchers: HashMap<Text, Vec<ElementIx>>,
 }
 
 impl Process {
@@ -47,9 +42,9 @@ impl Process {
         self.root.starts.iter().copied().find(|&ix| self.element(ix).trigger().is_none())
     }
 
-    /// Whether some conditional event may read this variable.
-    pub fn watches(&self, variable: &str) -> bool {
-        self.watched.as_ref().is_none_or(|names| names.contains(variable))
+    /// The conditional events that read this variable, in order.
+    pub fn watchers(&self, variable: &str) -> &[ElementIx] {
+        self.watchers.get(variable).map_or(&[], Vec::as_slice)
     }
 
     pub fn find(&self, id: &str) -> Option<ElementIx> {

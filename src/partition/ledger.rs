@@ -112,7 +112,7 @@ impl Ledger {
             state.store.count(Counters::Stats, stat, count);
         }
         for (name, count) in std::mem::take(&mut self.names_seen) {
-            for listener in directory.named(&name).filter(|listener| state.is_live(&listener.version)) {
+            for listener in directory.named(&name).filter(|listener| listener.is_live(state)) {
                 *self.stages.entry((listener.position, Stage::Seen)).or_default() += count;
             }
         }

@@ -93,7 +93,7 @@ impl<'a> State<'a> {
 
     /// Call this when an instance may have come to pass a [`Sieve`]: it has a new tag, wait, state or version.
     pub fn enlist(&mut self, instance: &Instance) {
-        self.store.cache.shortlists.enlist(instance);
+        self.store.cache.shortlists.enlist(instance, &self.versions);
     }
 
     pub fn floors(&mut self) -> &mut floors::Floors {

@@ -1,6 +1,7 @@
 //! Remembers which carriers of a crowded tag are worth a look, so that a message costs its receivers and not all who
 //! share their tag. This is cache: the store knows nothing of it, and a list that is lost costs one more full look.
 
+use super::Versions;
 use crate::{
     engine::{Instance, InstanceId, State},
     feel::Text,
@@ -16,17 +17,27 @@ const ID_BYTES: usize = 16;
 /// What is sought among a tag's carriers. Versions and processes are given by their positions.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Sieve {
-    WaitsAt { version: usize, event: ElementIx },
-    Runs { process: usize },
-    IsSuspended { process: usize },
+    /// At that event, or at the one with its id in an earlier version, from the number `since` on.
+    WaitsAt {
+        version: usize,
+        event: ElementIx,
+        since: u32,
+    },
+    Runs {
+        process: usize,
+    },
+    IsSuspended {
+        process: usize,
+    },
 }
 
 impl Sieve {
-    pub fn passes(self, instance: &Instance) -> bool {
+    pub fn passes(self, instance: &Instance, versions: &Versions) -> bool {
         let (own, state) = (&instance.version, instance.state);
         match self {
-            Self::WaitsAt { version, event } => {
-                state == State::Active && own.position == version && instance.waits_at(event).next().is_some()
+            Self::WaitsAt { version, event, since } => {
+                let event = own.counterpart(&versions.all()[version], event, since);
+                state == State::Active && event.is_some_and(|event| instance.waits_at(event).next().is_some())
             }
             Self::Runs { process } => state.is_running() && own.process_position == process,
             Self::IsSuspended { process } => state == State::Suspended && own.process_position == process,
@@ -107,13 +118,13 @@ impl Shortlists {
     }
 
     /// Puts an instance on each list whose sieve it now passes. That needs no undoing: a list may hold too many.
-    pub fn enlist(&mut self, instance: &Instance) {
+    pub fn enlist(&mut self, instance: &Instance, versions: &Versions) {
         if self.by_tag.is_empty() {
             return;
         }
         for tag in &instance.tags {
             for (sieve, list) in self.by_tag.get_mut(tag).into_iter().flatten() {
-                if instance.id <= list.through && sieve.passes(instance) && list.ids.insert(instance.id) {
+                if instance.id <= list.through && sieve.passes(instance, versions) && list.ids.insert(instance.id) {
                     self.bytes += ID_BYTES;
                 }
             }

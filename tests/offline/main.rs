@@ -22,4 +22,5 @@ mod ranges;
 mod run;
 mod spread;
 mod support;
+mod versions;
 mod why;

@@ -5,7 +5,7 @@ use crate::{
     console::visit::Visit,
     correlate::{Check, EventEvidence, Listener},
     feel::Expression,
-    inspect::{Obstacle, Unmet, listener_of},
+    inspect::{Obstacle, Unmet, listener_of, versions_of},
 };
 use maud::{Html, html};
 
@@ -60,7 +60,7 @@ pub fn trial(visit: &Visit, event: &EventEvidence, obstacles: &[Obstacle]) -> Ht
             header {
                 h2 {
                     (visit.element_name(&event.process, Some(event.version), &event.event))
-                    span.dim { " in " (process_link(visit, &event.process)) ", version " (event.version) }
+                    span.dim { " in " (process_link(visit, &event.process)) ", " (versions_of(&visit.catalog, event)) }
                 }
                 .aside { (result(event)) }
             }

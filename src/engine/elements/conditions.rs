@@ -2,12 +2,13 @@
 
 use crate::{
     engine::{
-        Instance, MilestoneKind,
+        MilestoneKind,
         instance::Condition,
         run::Run,
         step::{Data, Step},
     },
     feel::Expression,
+    model::Kind,
 };
 use std::collections::BTreeSet;
 
@@ -32,31 +33,33 @@ impl Run<'_> {
                 self.then(token, Step::ConditionMet(id));
             }
         }
-        if self.wants(MilestoneKind::ConstraintViolation) {
+        let kind = MilestoneKind::ConstraintViolation;
+        if self.wants(kind) {
             let scopes: BTreeSet<u64> = changes.iter().map(|(scope, _)| *scope).collect();
-            for task in scopes.into_iter().flat_map(|scope| self.open_tasks(scope)).collect::<BTreeSet<_>>() {
-                self.then(task, Step::Announce { kind: MilestoneKind::ConstraintViolation, name: None });
+            for task in scopes.into_iter().flat_map(|scope| self.open_tasks(scope, kind)).collect::<BTreeSet<_>>() {
+                self.then(task, Step::Announce { kind, name: None });
             }
         }
     }
 
     /// The open conditions that read this variable of this scope.
     fn readers(&self, scope: u64, name: &str) -> Vec<u64> {
-        let reads = |event| {
-            let paths = self.process.element(event).condition().map_or(&[][..], Expression::reads);
-            paths.iter().any(|path| path.first().is_none_or(|first| first == name))
-        };
-        let conditions = &self.instance.live.conditions;
-        // Asking the model first keeps most writes from costing a look at every token.
-        if conditions.is_empty() || !self.process.watches(name) {
+        let (process, conditions) = (self.process, &self.instance.live.conditions);
+        let events = process.watchers(name);
+        if conditions.is_empty() || events.is_empty() {
             return Vec::new();
         }
-        let candidates: Vec<u64> = match scope {
-            Instance::TOP => conditions.keys().copied().collect(),
-            _ => self.instance.owned_within(scope).collect(),
+        // A condition belongs to its event, to the gateway before it, to the activity that it is on, or to a scope around.
+        let owners = events.iter().flat_map(|&event| {
+            let element = process.element(event);
+            let host = if let Kind::Boundary { host, .. } = element.kind { host } else { event };
+            element.incoming.iter().map(|flow| process.flow(*flow).source).chain([host])
+        });
+        let owned = self.instance.towards(scope, owners).into_iter().flat_map(|token| &self.token(token).owned);
+        let sees = |open: &Condition| {
+            events.binary_search(&open.event).is_ok() && self.instance.home_of(open.token, name) == scope
         };
-        let sees = |open: &Condition| reads(open.event) && self.instance.home_of(open.token, name) == scope;
-        candidates.into_iter().filter(|id| conditions.get(id).is_some_and(sees)).collect()
+        owned.copied().filter(|id| conditions.get(id).is_some_and(sees)).collect()
     }
 
     pub(in crate::engine) fn condition_met(&mut self, id: u64) {

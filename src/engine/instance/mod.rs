@@ -196,6 +196,29 @@ impl Instance {
         ids
     }
 
+    /// As [`Self::subtree`], in no order, and without most tokens that are neither at one of `targets` nor around one.
+    pub(super) fn towards(&self, root: u64, targets: impl IntoIterator<Item = ElementIx>) -> Vec<u64> {
+        let process = &self.version.process;
+        let outwards = |target| std::iter::successors(Some(target), |&element| process.element(element).parent);
+        let on_the_way = BTreeSet::from_iter(targets.into_iter().flat_map(outwards));
+        // The handlers of a compensation run inside the event that throws it.
+        let may_lead_there = |element| {
+            on_the_way.contains(&element) || matches!(process.element(element).kind, Kind::Throw(_) | Kind::End(_))
+        };
+        let (mut ids, mut visited) = (vec![root], 0);
+        while let Some(scope) = ids.get(visited).map(|id| self.token(*id)) {
+            let mut rest = scope.children.range(..);
+            while let Some(&(element, child)) = rest.next() {
+                match element {
+                    Some(element) if !may_lead_there(element) => rest = scope.children.range((Some(element + 1), 0)..),
+                    _ => ids.push(child),
+                }
+            }
+            visited += 1;
+        }
+        ids
+    }
+
     pub(super) fn owned_within(&self, scope: u64) -> impl Iterator<Item = u64> {
         self.subtree(scope).into_iter().flat_map(|token| self.token(token).owned.iter().copied())
     }

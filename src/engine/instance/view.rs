@@ -62,17 +62,10 @@ impl Instance {
         self.live.waits.get_mut(&id).map(|wait| &mut **wait)
     }
 
-    /// The ids of the waits that see a scope's variables, oldest first.
-    pub fn waits_within(&self, scope: u64) -> Vec<u64> {
-        if scope == Self::TOP {
-            return self.live.waits.keys().copied().collect();
-        }
-        if !self.has_token(scope) {
-            return Vec::new();
-        }
-        let mut waits: Vec<u64> = self.owned_within(scope).filter(|id| self.live.waits.contains_key(id)).collect();
-        waits.sort_unstable();
-        waits
+    /// The waits that see a scope's variables.
+    pub fn waits_within(&self, scope: u64) -> impl Iterator<Item = &Wait> {
+        let owned = self.has_token(scope).then(|| self.owned_within(scope));
+        owned.into_iter().flatten().filter_map(|id| self.wait(id))
     }
 
     /// An element for each token on hold.
@@ -81,7 +74,12 @@ impl Instance {
     }
 
     pub fn holds(&self) -> impl Iterator<Item = HoldView<'_>> {
-        self.live.holds.iter().map(|(&id, hold)| HoldView {
+        self.holds_from(0)
+    }
+
+    /// From this id on.
+    pub fn holds_from(&self, first: u64) -> impl Iterator<Item = HoldView<'_>> {
+        self.live.holds.range(first..).map(|(&id, hold)| HoldView {
             id,
             element: hold.element,
             since: hold.since,
@@ -91,7 +89,12 @@ impl Instance {
     }
 
     pub fn timers(&self) -> impl Iterator<Item = TimerView> {
-        self.live.timers.iter().map(|(&id, timer)| {
+        self.timers_from(0)
+    }
+
+    /// From this id on.
+    pub fn timers_from(&self, first: u64) -> impl Iterator<Item = TimerView> {
+        self.live.timers.range(first..).map(|(&id, timer)| {
             let (element, kind) = match timer.purpose {
                 Purpose::Event { event, .. } => (event, TimerKind::Event),
                 Purpose::Retry => (self.token(timer.token).element, TimerKind::Retry),

@@ -16,7 +16,7 @@ use crate::{
 };
 use std::{
     cell::RefCell,
-    collections::{BTreeMap, BTreeSet},
+    collections::{BTreeMap, BTreeSet, HashMap},
 };
 
 pub struct Loader<'r, 'a> {
@@ -60,12 +60,7 @@ pub fn load<'a>(reader: &Reader<'a>, node: Node<'a>) -> Loaded<Process> {
         digest: digest([node].into_iter().chain(referenced)),
         version_tag: version_tag.map(|tag| tag.text().into()),
         tags: tags?,
-        watched: elements
-            .iter()
-            .filter_map(Element::condition)
-            .flat_map(|condition| condition.reads())
-            .map(|path| path.first().cloned())
-            .collect(),
+        watchers: watchers(&elements),
         index: elements.iter().zip(0..).map(|(element, ix)| (element.id.clone(), ix)).collect(),
         elements,
         flows,
@@ -149,4 +144,14 @@ impl<'a> Loader<'_, 'a> {
 
 fn label(node: Node) -> Option<Text> {
     xml::value(node, "name").map(Text::from)
+}
+
+fn watchers(elements: &[Element]) -> HashMap<Text, Vec<ElementIx>> {
+    let mut watchers = HashMap::<_, Vec<_>>::new();
+    for (ix, element) in (0..).zip(elements) {
+        for path in element.condition().iter().flat_map(|condition| condition.reads()) {
+            watchers.entry(path[0].clone()).or_default().push(ix);
+        }
+    }
+    watchers
 }

@@ -129,3 +129,30 @@ fn a_value_of_the_wrong_type_holds_the_token_that_wrote_it() {
         {"expect": {"state": "completed", "variables": {"seen": 3}}}"#,
     );
 }
+
+#[test]
+fn a_write_reaches_the_conditions_and_constraints_on_it_wherever_they_are_open() {
+    let compensating = [
+        line([start("c"), node("task", "done"), throw("undo").event("compensate", "")]),
+        line([boundary("edge", "done").event("compensate", "")]),
+        line([task("refund").with("isForCompensation", "true")]),
+        r#"<association sourceRef="edge" targetRef="refund"/>"#.into(),
+    ];
+    let inner = [
+        line([start("i"), node("eventBasedGateway", "either"), catch("gated").once("go")]),
+        line([at("either"), catch("never").after("P1D")]),
+        line([at("i"), catch("plain").once("go")]),
+        line([at("i"), task("host").each(false, None)]),
+        line([boundary("on_host", "host").once("go")]),
+        line([at("i"), scope("compensating", &compensating)]),
+        handler("handler", &[line([start("on_scope").once("go").non_interrupting()])]),
+        handler("running", &[line([start("soon").after("PT1S").non_interrupting(), catch("in_run").once("go")])]),
+    ];
+    let bpmn = model(&[line([start("s"), scope("inner", &inner)]), line([at("s"), task("writer")])]);
+    let rules = "process: p\nrules: [{on: constraint-violation, task: refund, when: go, then: [force-complete task]}]";
+    let steps = r#"{"start": "p", "variables": {"items": [1, 2]}}
+        {"advance": "PT1S"}
+        {"complete": "writer", "variables": {"go": true}}
+        {"expect": {"completed": {"gated": 1, "plain": 1, "on_host": 1, "on_scope": 1, "in_run": 1, "refund": 1}}}"#;
+    crate::support::play_files(&[("model.bpmn", &bpmn), ("p.rules.yaml", rules)], steps, Default::default());
+}
