@@ -5,7 +5,7 @@ use crate::{
     Millis, lock,
     partition::{self, Catalog, Command, Input, Reply, Settings, Turn},
     runtime::Handle,
-    state::{Cache, Patience, Transaction},
+    state::{Cache, Keepsake, Patience, Transaction},
     store::{Fault, Reader},
 };
 use std::{
@@ -22,11 +22,14 @@ pub(super) struct Shard {
     idle_readers: Mutex<Vec<Box<dyn Reader>>>,
     /// What a worker that stands by last found deployed, so that it need not compile the models for each query.
     standby_catalog: Mutex<Arc<Catalog>>,
+    /// So that the pages of a list of one large instance's timers or holds do not each decode it.
+    keepsake: Mutex<Option<Keepsake>>,
 }
 
 impl Shard {
     pub fn new(handle: Handle) -> Self {
-        Self { handle, loans: Mutex::default(), idle_readers: Mutex::default(), standby_catalog: Mutex::default() }
+        let (loans, idle_readers, standby_catalog, keepsake) = Default::default();
+        Self { handle, loans, idle_readers, standby_catalog, keepsake }
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&mut dyn Reader) -> std::result::Result<T, Fault>) -> Result<T> {
@@ -61,6 +64,12 @@ impl Shard {
 
     pub fn look<T>(&self, settings: &Settings, look: impl FnOnce(&mut Turn) -> T) -> Result<T> {
         let catalog = self.catalog()?;
+        let look = |turn: &mut Turn| {
+            turn.state.inherit(lock(&self.keepsake).take());
+            let (found, keepsake) = (look(turn), turn.state.bequeath());
+            *lock(&self.keepsake) = keepsake;
+            found
+        };
         self.read(|reader| partition::dry_run(reader, catalog, settings, now(), look))
     }
 

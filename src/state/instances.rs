@@ -30,8 +30,16 @@ impl Settled {
     }
 }
 
+/// A large instance that one query has decoded, for the next. It holds for as long as the record is the same, since
+/// that has the checksum of the instance's log.
+pub struct Keepsake {
+    record: Bytes,
+    instance: Box<Instance>,
+}
+
 #[derive(Default)]
 pub struct Instances {
+    pub keepsake: Option<Keepsake>,
     slots: IndexMap<InstanceId, Slot, foldhash::fast::RandomState>,
     /// How many slots, from the front, have been through [`Self::put_away`].
     put_away: usize,
@@ -132,6 +140,17 @@ impl Instances {
         rosters.write(store, versions);
     }
 
+    /// The largest that was read and not changed, if it has a log. A query that read none hands on what it got.
+    pub fn take_keepsake(&mut self, store: &mut Transaction) -> Option<Keepsake> {
+        if self.slots.is_empty() {
+            return self.keepsake.take();
+        }
+        let unchanged = self.slots.values_mut().filter(|slot| !slot.changed && !slot.is_written);
+        let largest = unchanged.map(|slot| &mut slot.instance).max_by_key(|it| it.as_ref().map(|it| it.logged_bytes()));
+        let instance = largest?.take_if(|instance| instance.logged_bytes() > 0)?;
+        Some(Keepsake { record: store.bytes(&names::instance(instance.id))?, instance })
+    }
+
     fn slot(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) -> &mut Slot {
         let place = self.slots.get_index_of(&id).unwrap_or_else(|| self.open_group(store, versions, id));
         let slot = &mut self.slots[place];
@@ -158,7 +177,9 @@ impl Instances {
     }
 
     fn open(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) {
-        let slot = Slot::open(store, versions, id);
+        let kept = self.keepsake.take_if(|kept| kept.instance.id == id);
+        let kept = kept.filter(|kept| store.bytes(&names::instance(id)).as_ref() == Some(&kept.record));
+        let slot = Slot::open(store, versions, id, kept);
         self.opened_bytes += slot.bytes;
         self.largest_bytes = self.largest_bytes.max(slot.bytes);
         self.slots.insert(id, slot);
@@ -166,12 +187,13 @@ impl Instances {
 }
 
 impl Slot {
-    fn open(store: &mut Transaction, versions: &Versions, id: InstanceId) -> Self {
+    fn open(store: &mut Transaction, versions: &Versions, id: InstanceId, kept: Option<Keepsake>) -> Self {
         let resident = store.cache.take_resident(id).map(|(instance, weight)| {
             let bytes = weight - instance.logged_bytes() * INFLATION;
             (instance, bytes)
         });
-        let (instance, bytes) = resident.or_else(|| read(store, versions, id)).unzip();
+        let kept = kept.map(|kept| (kept.instance, kept.record.len()));
+        let (instance, bytes) = resident.or(kept).or_else(|| read(store, versions, id)).unzip();
         let (settled, listed) = (instance.as_deref().map(Settled::of), instance.as_deref().map(Listing::of));
         Self { instance, bytes: bytes.unwrap_or_default(), settled, listed, ..Self::default() }
     }

@@ -15,7 +15,7 @@ mod window;
 
 pub use cache::Cache;
 pub use floors::{Level, Row, View};
-pub use instances::Settled;
+pub use instances::{Keepsake, Settled};
 pub use pile::Pile;
 pub use seat::{MAX_PARTITIONS, Seat, Stream};
 pub use shortlists::Sieve;
@@ -127,6 +127,16 @@ impl<'a> State<'a> {
     /// The size of the instances that have been read, but for the largest: one alone must not end each turn.
     pub fn instance_bytes(&self) -> usize {
         self.instances.bytes()
+    }
+
+    /// Spares a query the decoding of what an earlier one has left.
+    pub fn inherit(&mut self, keepsake: Option<Keepsake>) {
+        self.instances.keepsake = keepsake;
+    }
+
+    /// Ends a query, and gives what is worth leaving to the next.
+    pub fn bequeath(&mut self) -> Option<Keepsake> {
+        self.instances.take_keepsake(&mut self.store)
     }
 
     /// Call this when every instance is at rest.
