@@ -21,7 +21,7 @@ pub struct Directory {
     /// By the position of the process.
     newest: VectorSync<Arc<Version>>,
     /// For each listener that stands for no earlier one, the last that stands for it.
-    heirs: VectorSync<u32>,
+    latest: VectorSync<u32>,
     /// By channel.
     names: [Names; 2],
     /// Of the events with one signature, channel and name, the last that takes a payload of any type.
@@ -58,6 +58,7 @@ impl Directory {
     pub fn add(&mut self, version: &Arc<Version>) {
         let replaced = self.newest.get(version.process_position).cloned();
         if let Some(replaced) = &replaced {
+            // Its events are no longer the newest, so their groups have to select anew.
             for position in Vec::from_iter(self.of_version(replaced).by_element.values().copied()) {
                 self.change_group(position, |_| {});
             }
@@ -79,13 +80,13 @@ impl Directory {
     }
 
     fn add_listener(&mut self, listener: Listener) {
-        let (position, (_, first)) = (listener.position, listener.since);
+        let (position, first) = (listener.position, listener.first_position);
         if !listener.starts && listener.event().is_none_or(|event| event.item_type.is_none()) {
             self.last_alike.insert_mut(likeness(&listener), position);
         }
         self.listeners.push_back_mut(listener);
-        self.heirs.push_back_mut(position);
-        self.heirs.set_mut(first as usize, position);
+        self.latest.push_back_mut(position);
+        self.latest.set_mut(first as usize, position);
         if first == position {
             self.change_group(position, |members| members.push_back_mut(position));
         }
@@ -124,7 +125,7 @@ impl Directory {
     /// Whether a version has an event that is new or changed since the first `known` versions were deployed.
     pub fn has_new_events(&self, version: &Version, known: usize) -> bool {
         let mut listeners = self.of_version(version).by_element.values().map(|position| self.get(*position));
-        listeners.any(|listener| self.get(listener.since.1).version.position >= known)
+        listeners.any(|listener| self.get(listener.first_position).version.position >= known)
     }
 
     pub(super) fn of_version(&self, version: &Version) -> &VersionListeners {
@@ -148,7 +149,7 @@ impl Directory {
     fn selection<'a>(&self, group: &'a Group) -> &'a Selection {
         group.selection.get_or_init(|| {
             let is_newest = |it: &Listener| self.newest[it.version.process_position].position == it.version.position;
-            let members = group.members.iter().map(|first| self.get(self.heirs[*first as usize]));
+            let members = group.members.iter().map(|first| self.get(self.latest[*first as usize]));
             let members = members.map(|listener| (listener, is_newest(listener)));
             let mut members = Vec::from_iter(members.filter(|(listener, is_newest)| *is_newest || !listener.starts));
             members.sort_by_key(|(listener, _)| listener.position);

@@ -9,7 +9,7 @@ use crate::{
 };
 use compact_str::format_compact;
 use smallvec::SmallVec;
-use std::{ops::RangeInclusive, sync::Arc};
+use std::sync::Arc;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
 /// Hashes under which waits and buffered messages meet. A collision costs time only: each candidate is tried in full.
@@ -31,8 +31,9 @@ pub struct Listener {
     pub position: u32,
     pub version: Arc<Version>,
     pub element: ElementIx,
-    /// The number of the version, and the position of the listener, since which the event has been as it is.
-    pub since: (u32, u32),
+    /// The number of the version since which the event has been as it is, and the position of its listener there.
+    pub first_version: u32,
+    pub first_position: u32,
     pub channel: Channel,
     /// `None` if each wait computes its own.
     pub name: Option<Text>,
@@ -57,9 +58,19 @@ impl Listener {
             _ => return None,
         };
         let salt = xxh3_64(format!("{}\0{}\0{}", process.id, version.number, element.id).as_bytes());
-        let (since, version) = ((version.number, position), version.clone());
-        let mut listener =
-            Self { position, version, element: ix, since, channel, name, starts, plan, signature: 0, salt };
+        let mut listener = Self {
+            position,
+            version: version.clone(),
+            element: ix,
+            first_version: version.number,
+            first_position: position,
+            channel,
+            name,
+            starts,
+            plan,
+            signature: 0,
+            salt,
+        };
         let filters =
             [listener.payload_filter(), listener.tag_filter()].map(|filter| filter.map_or("", Expression::source));
         let sides = listener.plan.equalities.iter().map(|equality| equality.message.source());
@@ -70,33 +81,29 @@ impl Listener {
 
     /// Makes it stand for the same element's listener in the version before, if they take the same messages.
     pub(super) fn succeed(&mut self, earlier: &Self) {
-        if self.conduct() == earlier.conduct() {
-            (self.since, self.salt) = (earlier.since, earlier.salt);
+        if self.definition() == earlier.definition() {
+            (self.first_version, self.first_position) = (earlier.first_version, earlier.first_position);
+            self.salt = earlier.salt;
         }
     }
 
     /// All that correlation asks of it. One source can be read in two ways, since a model's own names may hold signs.
-    fn conduct(&self) -> impl PartialEq + use<'_> {
+    fn definition(&self) -> impl PartialEq + use<'_> {
         let filters = [self.payload_filter(), self.tag_filter(), self.data_filter()];
         let filters = filters.map(|filter| filter.map(|filter| (filter.source(), filter.reads())));
         let settings = self.event().map(|event| (event.deliver, event.ttl, &event.item_type));
         (self.channel, &self.name, self.starts, self.plan.by, self.may_have_many_tags(), filters, settings)
     }
 
-    /// The numbers of the versions that it stands for.
-    pub fn versions(&self) -> RangeInclusive<u32> {
-        self.since.0..=self.version.number
-    }
-
     /// Its element in a version, if it stands for that one.
     pub fn element_in(&self, version: &Version) -> Option<ElementIx> {
-        version.counterpart(&self.version, self.element, self.since.0)
+        version.counterpart(&self.version, self.element, self.first_version)
     }
 
     /// Whether it is of the newest version, or stands for one that has running instances.
     pub fn is_live(&self, state: &mut State) -> bool {
         state.versions.is_newest(&self.version)
-            || state.tally(&self.version).running.range(self.versions()).next().is_some()
+            || state.tally(&self.version).running.range(self.first_version..=self.version.number).next().is_some()
     }
 
     pub fn model(&self) -> &Element {
@@ -169,7 +176,7 @@ impl Listener {
     pub fn sieve(&self) -> Sieve {
         match self.starts {
             true => Sieve::Runs { process: self.version.process_position },
-            false => Sieve::WaitsAt { version: self.version.position, event: self.element, since: self.since.0 },
+            false => Sieve::WaitsAt { version: self.version.position, event: self.element, since: self.first_version },
         }
     }
 

@@ -81,7 +81,7 @@ impl Verdict {
             Some(Source::Carriers(self.tags().get(place)?.clone(), listener.sieve()))
         } else if let Some(address) = self.addresses.get(place) {
             Some(Source::Waits(waits::index(listener, *address)))
-        } else if state.totals.wide_events.contains(&listener.since.1) {
+        } else if state.totals.wide_events.contains(&listener.first_position) {
             let tag = self.tags().get(place - self.addresses.len())?.clone();
             Some(Source::Wide(wide::sought(listener, message, state.env()), tag))
         } else {
@@ -160,11 +160,8 @@ impl Search {
     fn next_stretch(&self, pass: &mut Pass, source: &Source, listener: &Listener, verdict: &Verdict) -> Stretch {
         // Where only the oldest receives, the first candidate mostly settles it: that of the list, or of a wide instance.
         let is_first = self.after.is_none_or(|after| after.1 == PAST_ALL_WAITS);
-        let most = match listener.plan.inequalities.is_empty() {
-            _ if listener.plan.oldest_only() && is_first => 1,
-            true => STRETCH,
-            false => pass.stretch,
-        };
+        let usual = if listener.plan.inequalities.is_empty() { STRETCH } else { pass.stretch };
+        let most = if listener.plan.oldest_only() && is_first { 1 } else { usual };
         let limit = most.min(pass.tries_left);
         if most > 1 {
             pass.stretch = STRETCH.min(2 * pass.stretch);

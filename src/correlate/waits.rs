@@ -18,14 +18,7 @@ pub fn affected_by(directory: &Directory, instance: &Instance, written: &[(u64, 
         out.extend(instance.waits().filter(|wait| filter_of(wait).is_some_and(|f| !f.is_pure())).map(|wait| wait.id));
     }
     for (scope, name) in written {
-        let Some(readers) = version.readers.get(name) else { continue };
-        if *scope == Instance::TOP {
-            out.extend(readers.iter().flat_map(|event| instance.waits_at(*event)).map(|wait| wait.id));
-        } else {
-            out.extend(
-                instance.waits_within(*scope).filter(|wait| readers.contains(&wait.element)).map(|wait| wait.id),
-            );
-        }
+        out.extend(version.readers.get(name).into_iter().flat_map(|events| instance.waits_within(*scope, events)));
     }
 }
 
@@ -39,7 +32,7 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
         let key = wait.key.as_ref().filter(|_| listener.plan.by == By::Key);
         key.map(|key| resting_address(listener, listener.name_of(wait), key)).into_iter().collect()
     } else if wide::applies(listener, instance, wait) {
-        state.totals.wide_events.insert(listener.since.1);
+        state.totals.wide_events.insert(listener.first_position);
         [wide::filed(listener, instance, wait, state.env())].into()
     } else {
         listener.wait_addresses(instance, wait, state.env()).into_iter().map(|address| listener.own(address)).collect()
@@ -68,7 +61,7 @@ pub fn unfile(state: &mut State, instance: InstanceId, wait: u64, filed: &Filed)
 pub fn set_all_filed(state: &mut State, directory: &Directory, instance: &Instance, present: bool) {
     for wait in instance.waits() {
         let wide = directory.at(&instance.version, wait.element).filter(|_| wide::is_wide(wait));
-        state.totals.wide_events.extend(wide.map(|listener| listener.since.1));
+        state.totals.wide_events.extend(wide.map(|listener| listener.first_position));
         wait.filed.iter().for_each(|address| set_filed(state, *address, instance.id, wait.id, present));
     }
 }

@@ -58,8 +58,8 @@ impl Run<'_> {
         }
     }
 
-    /// The tasks within a scope that wait for a worker, a stand-in or a message. Some of which the listener would not
-    /// hear a milestone of this kind are left out.
+    /// The tasks within a scope that wait for a worker, a stand-in or a message. It may leave out those for which the
+    /// listener wants no milestone of this kind.
     pub(super) fn open_tasks(&self, scope: u64, kind: MilestoneKind) -> Vec<u64> {
         let is_open = |&token: &u64| match self.token(token).phase {
             Phase::Working(_) => true,

@@ -54,7 +54,7 @@ pub fn listener_of<'a>(catalog: &'a Catalog, event: &EventEvidence) -> Option<&'
 
 /// The versions that the evidence is about, in words.
 pub fn versions_of(catalog: &Catalog, event: &EventEvidence) -> String {
-    match listener_of(catalog, event).filter(|listener| !listener.starts).map(|listener| listener.since.0) {
+    match listener_of(catalog, event).filter(|listener| !listener.starts).map(|listener| listener.first_version) {
         Some(first) if first < event.version => format!("versions {first} to {}", event.version),
         _ => format!("version {}", event.version),
     }

@@ -5,7 +5,7 @@ use crate::{
     Millis, lock,
     partition::{self, Catalog, Command, Input, Reply, Settings, Turn},
     runtime::Handle,
-    state::{Cache, Keepsake, Patience, Transaction},
+    state::{Cache, LargeInstance, Patience, Transaction},
     store::{Fault, Reader},
 };
 use std::{
@@ -23,13 +23,13 @@ pub(super) struct Shard {
     /// What a worker that stands by last found deployed, so that it need not compile the models for each query.
     standby_catalog: Mutex<Arc<Catalog>>,
     /// So that the pages of a list of one large instance's timers or holds do not each decode it.
-    keepsake: Mutex<Option<Keepsake>>,
+    reusable: Mutex<Option<LargeInstance>>,
 }
 
 impl Shard {
     pub fn new(handle: Handle) -> Self {
-        let (loans, idle_readers, standby_catalog, keepsake) = Default::default();
-        Self { handle, loans, idle_readers, standby_catalog, keepsake }
+        let (loans, idle_readers, standby_catalog, reusable) = Default::default();
+        Self { handle, loans, idle_readers, standby_catalog, reusable }
     }
 
     pub fn read<T>(&self, read: impl FnOnce(&mut dyn Reader) -> std::result::Result<T, Fault>) -> Result<T> {
@@ -56,7 +56,9 @@ impl Shard {
         let catalog = self.read(|reader| {
             let mut cache = Cache::default();
             let mut store = Transaction::new(&mut cache, reader, Patience::Endless);
-            Ok(known.newer(&mut store)?.map_or_else(|| known.clone(), Arc::new))
+            // A store that was restored may have fewer.
+            let known = if Catalog::deployments_in(&mut store) < known.deployments() { Arc::default() } else { known };
+            Ok(known.newer(&mut store)?.map_or(known, Arc::new))
         })?;
         *lock(&self.standby_catalog) = catalog.clone();
         Ok(catalog)
@@ -65,9 +67,9 @@ impl Shard {
     pub fn look<T>(&self, settings: &Settings, look: impl FnOnce(&mut Turn) -> T) -> Result<T> {
         let catalog = self.catalog()?;
         let look = |turn: &mut Turn| {
-            turn.state.inherit(lock(&self.keepsake).take());
-            let (found, keepsake) = (look(turn), turn.state.bequeath());
-            *lock(&self.keepsake) = keepsake;
+            turn.state.reuse(lock(&self.reusable).take());
+            let (found, reusable) = (look(turn), turn.state.take_reusable());
+            *lock(&self.reusable) = reusable;
             found
         };
         self.read(|reader| partition::dry_run(reader, catalog, settings, now(), look))

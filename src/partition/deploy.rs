@@ -113,14 +113,13 @@ impl Turn<'_> {
         let before = std::mem::replace(&mut self.catalog, Arc::new(catalog));
         self.ledger.show_all_counts();
         let known = before.versions.all().len();
-        let moved = moved(&before, &self.catalog, seat).map(|version| &versions.all()[version.position]);
-        let mut changed = Vec::from_iter(moved.chain(versions.since(known)));
+        let mut changed = Vec::from_iter(moved(&before, &self.catalog, seat).chain(versions.since(known)).cloned());
         changed.retain(|version| versions.is_newest(version));
         changed.sort_by_key(|version| version.position);
         self.state.store.preload(changed.iter().map(|version| names::tally(&version.process.id)));
         for version in changed {
-            self.schedule_starts(version);
-            if self.state.tally(version).buffered > 0 && self.catalog.directory.has_new_events(version, known) {
+            self.schedule_starts(&version);
+            if self.state.tally(&version).buffered > 0 && self.catalog.directory.has_new_events(&version, known) {
                 self.agenda.covering = Some(Entry::default());
             }
         }

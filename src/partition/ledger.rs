@@ -95,9 +95,9 @@ impl Ledger {
     pub fn count_stage(&mut self, listener: &Listener, stage: Stage) {
         if stage != Stage::TakenFromBuffer {
             // Its name has counted it as seen by every event.
-            *self.stages.entry((listener.position, Stage::Seen)).or_default() -= 1;
+            *self.stages.entry((listener.first_position, Stage::Seen)).or_default() -= 1;
         }
-        *self.stages.entry((listener.position, stage)).or_default() += 1;
+        *self.stages.entry((listener.first_position, stage)).or_default() += 1;
     }
 
     pub fn tell(&mut self, trace: impl FnOnce() -> Trace) {
@@ -113,7 +113,7 @@ impl Ledger {
         }
         for (name, count) in std::mem::take(&mut self.names_seen) {
             for listener in directory.named(&name).filter(|listener| listener.is_live(state)) {
-                *self.stages.entry((listener.position, Stage::Seen)).or_default() += count;
+                *self.stages.entry((listener.first_position, Stage::Seen)).or_default() += count;
             }
         }
         for ((listener, stage), count) in self.stages.into_iter().filter(|(_, count)| *count > 0) {

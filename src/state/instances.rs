@@ -32,14 +32,14 @@ impl Settled {
 
 /// A large instance that one query has decoded, for the next. It holds for as long as the record is the same, since
 /// that has the checksum of the instance's log.
-pub struct Keepsake {
+pub struct LargeInstance {
     record: Bytes,
     instance: Box<Instance>,
 }
 
 #[derive(Default)]
 pub struct Instances {
-    pub keepsake: Option<Keepsake>,
+    pub reusable: Option<LargeInstance>,
     slots: IndexMap<InstanceId, Slot, foldhash::fast::RandomState>,
     /// How many slots, from the front, have been through [`Self::put_away`].
     put_away: usize,
@@ -141,14 +141,14 @@ impl Instances {
     }
 
     /// The largest that was read and not changed, if it has a log. A query that read none hands on what it got.
-    pub fn take_keepsake(&mut self, store: &mut Transaction) -> Option<Keepsake> {
+    pub fn take_largest(&mut self, store: &mut Transaction) -> Option<LargeInstance> {
         if self.slots.is_empty() {
-            return self.keepsake.take();
+            return self.reusable.take();
         }
         let unchanged = self.slots.values_mut().filter(|slot| !slot.changed && !slot.is_written);
         let largest = unchanged.map(|slot| &mut slot.instance).max_by_key(|it| it.as_ref().map(|it| it.logged_bytes()));
         let instance = largest?.take_if(|instance| instance.logged_bytes() > 0)?;
-        Some(Keepsake { record: store.bytes(&names::instance(instance.id))?, instance })
+        Some(LargeInstance { record: store.bytes(&names::instance(instance.id))?, instance })
     }
 
     fn slot(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) -> &mut Slot {
@@ -177,7 +177,7 @@ impl Instances {
     }
 
     fn open(&mut self, store: &mut Transaction, versions: &Versions, id: InstanceId) {
-        let kept = self.keepsake.take_if(|kept| kept.instance.id == id);
+        let kept = self.reusable.take_if(|kept| kept.instance.id == id);
         let kept = kept.filter(|kept| store.bytes(&names::instance(id)).as_ref() == Some(&kept.record));
         let slot = Slot::open(store, versions, id, kept);
         self.opened_bytes += slot.bytes;
@@ -187,7 +187,7 @@ impl Instances {
 }
 
 impl Slot {
-    fn open(store: &mut Transaction, versions: &Versions, id: InstanceId, kept: Option<Keepsake>) -> Self {
+    fn open(store: &mut Transaction, versions: &Versions, id: InstanceId, kept: Option<LargeInstance>) -> Self {
         let resident = store.cache.take_resident(id).map(|(instance, weight)| {
             let bytes = weight - instance.logged_bytes() * INFLATION;
             (instance, bytes)

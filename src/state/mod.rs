@@ -15,7 +15,7 @@ mod window;
 
 pub use cache::Cache;
 pub use floors::{Level, Row, View};
-pub use instances::{Keepsake, Settled};
+pub use instances::{LargeInstance, Settled};
 pub use pile::Pile;
 pub use seat::{MAX_PARTITIONS, Seat, Stream};
 pub use shortlists::Sieve;
@@ -130,13 +130,13 @@ impl<'a> State<'a> {
     }
 
     /// Spares a query the decoding of what an earlier one has left.
-    pub fn inherit(&mut self, keepsake: Option<Keepsake>) {
-        self.instances.keepsake = keepsake;
+    pub fn reuse(&mut self, reusable: Option<LargeInstance>) {
+        self.instances.reusable = reusable;
     }
 
     /// Ends a query, and gives what is worth leaving to the next.
-    pub fn bequeath(&mut self) -> Option<Keepsake> {
-        self.instances.take_keepsake(&mut self.store)
+    pub fn take_reusable(&mut self) -> Option<LargeInstance> {
+        self.instances.take_largest(&mut self.store)
     }
 
     /// Call this when every instance is at rest.

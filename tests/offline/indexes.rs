@@ -91,3 +91,25 @@ fn an_index_gives_the_results_of_a_scan() {
     }
     assert!(deliveries > 28 * seeds as i64, "only {deliveries} messages were delivered");
 }
+
+#[test]
+fn a_filter_sees_an_output_collection_fill() {
+    for (filter, is_early) in [("=", false), ("&lt;=", false), ("=", true), ("&lt;=", true)] {
+        let bpmn = model(&format!(
+            r#"<process id="p"><startEvent id="s">message(Start)</startEvent><receiveTask id="each" messageRef="Part" c:deliver="all">
+            <multiInstanceLoopCharacteristics isSequential="true"><extensionElements><zeebe:loopCharacteristics
+            inputCollection="=[1, 2]" outputCollection="results" outputElement="=1"/></extensionElements>
+            </multiInstanceLoopCharacteristics></receiveTask><boundaryEvent id="enough" attachedToRef="each"
+            c:dataFilter="payload.n {filter} count(results[item != null])">message(M)</boundaryEvent>
+            flow(s each)</process><message id="Part" name="Part"/>"#
+        ));
+        let mut driver = Driver::new(&bpmn, Settings::default());
+        driver.send(vec![json!({"message": "Start"}); 30]);
+        let asked = json!({"message": "M", "payload": {"n": 1}, "ttl": if is_early { "PT1H" } else { "PT0S" }});
+        driver.send([asked.clone(), json!({"message": "Part"})]);
+        driver.send((!is_early).then_some(asked));
+        let ended = driver.instances().iter().filter(|instance| instance["state"] == "completed").count();
+        // A buffered message goes to one instance of a process.
+        assert_eq!(ended, if is_early { 1 } else { 30 }, "{filter} {is_early}");
+    }
+}

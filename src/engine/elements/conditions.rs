@@ -8,7 +8,6 @@ use crate::{
         step::{Data, Step},
     },
     feel::Expression,
-    model::Kind,
 };
 use std::collections::BTreeSet;
 
@@ -44,22 +43,12 @@ impl Run<'_> {
 
     /// The open conditions that read this variable of this scope.
     fn readers(&self, scope: u64, name: &str) -> Vec<u64> {
-        let (process, conditions) = (self.process, &self.instance.live.conditions);
-        let events = process.watchers(name);
+        let (events, conditions) = (self.process.watchers(name), &self.instance.live.conditions);
         if conditions.is_empty() || events.is_empty() {
             return Vec::new();
         }
-        // A condition belongs to its event, to the gateway before it, to the activity that it is on, or to a scope around.
-        let owners = events.iter().flat_map(|&event| {
-            let element = process.element(event);
-            let host = if let Kind::Boundary { host, .. } = element.kind { host } else { event };
-            element.incoming.iter().map(|flow| process.flow(*flow).source).chain([host])
-        });
-        let owned = self.instance.towards(scope, owners).into_iter().flat_map(|token| &self.token(token).owned);
-        let sees = |open: &Condition| {
-            events.binary_search(&open.event).is_ok() && self.instance.home_of(open.token, name) == scope
-        };
-        owned.copied().filter(|id| conditions.get(id).is_some_and(sees)).collect()
+        let sees = |open: &Condition| self.instance.home_of(open.token, name) == scope;
+        self.instance.open_within(scope, events).filter(|id| conditions.get(id).is_some_and(sees)).collect()
     }
 
     pub(in crate::engine) fn condition_met(&mut self, id: u64) {

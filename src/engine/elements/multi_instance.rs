@@ -2,6 +2,7 @@
 
 use crate::{
     engine::{
+        Effect,
         expressions::shallow,
         holds::Progress,
         instance::{Body, Phase},
@@ -68,6 +69,10 @@ impl<'a> Run<'a> {
         if let Some(output) = definition.output_element.as_ref().filter(|_| succeeded) {
             let output = shallow(Json::from_value(&self.evaluate(output, &self.scope(run))?))?;
             self.instance.live.slots.insert((token, position), output);
+            // The activity's waits see the collection as it fills.
+            if let Some(name) = definition.output_collection.clone() {
+                self.emit(Effect::VariableChanged { instance: self.instance.id, scope: token, name });
+            }
         }
         let is_enough = self.is_enough(token, run, definition)?;
         self.remember_for_compensation(run, false);

@@ -9,6 +9,7 @@ mod log;
 mod phase;
 mod table;
 mod token;
+mod tree;
 mod variables;
 mod view;
 
@@ -179,48 +180,6 @@ impl Instance {
 
     fn child_key(&self, element: ElementIx, id: u64) -> (Option<ElementIx>, u64) {
         ((!self.version.process.element(element).is_handler()).then_some(element), id)
-    }
-
-    /// A token, then the scopes around it, up to the top.
-    pub(super) fn outwards(&self, from: u64) -> impl Iterator<Item = u64> {
-        std::iter::successors(Some(from), |&id| (id != Self::TOP).then(|| self.token(id).parent))
-    }
-
-    /// A token and all within it, each scope before its children.
-    pub(super) fn subtree(&self, root: u64) -> Vec<u64> {
-        let (mut ids, mut visited) = (vec![root], 0);
-        while let Some(&id) = ids.get(visited) {
-            ids.extend(self.token(id).children.iter().map(|(_, child)| *child));
-            visited += 1;
-        }
-        ids
-    }
-
-    /// As [`Self::subtree`], in no order, and without most tokens that are neither at one of `targets` nor around one.
-    pub(super) fn towards(&self, root: u64, targets: impl IntoIterator<Item = ElementIx>) -> Vec<u64> {
-        let process = &self.version.process;
-        let outwards = |target| std::iter::successors(Some(target), |&element| process.element(element).parent);
-        let on_the_way = BTreeSet::from_iter(targets.into_iter().flat_map(outwards));
-        // The handlers of a compensation run inside the event that throws it.
-        let may_lead_there = |element| {
-            on_the_way.contains(&element) || matches!(process.element(element).kind, Kind::Throw(_) | Kind::End(_))
-        };
-        let (mut ids, mut visited) = (vec![root], 0);
-        while let Some(scope) = ids.get(visited).map(|id| self.token(*id)) {
-            let mut rest = scope.children.range(..);
-            while let Some(&(element, child)) = rest.next() {
-                match element {
-                    Some(element) if !may_lead_there(element) => rest = scope.children.range((Some(element + 1), 0)..),
-                    _ => ids.push(child),
-                }
-            }
-            visited += 1;
-        }
-        ids
-    }
-
-    pub(super) fn owned_within(&self, scope: u64) -> impl Iterator<Item = u64> {
-        self.subtree(scope).into_iter().flat_map(|token| self.token(token).owned.iter().copied())
     }
 
     /// Whether the token stands for a whole multi-instance activity.

@@ -12,12 +12,14 @@ use crate::feel::{
 pub(in crate::feel) struct Budget {
     steps: u64,
     bytes: u64,
+    /// For copies that only buy speed. They count apart, so that they never decide whether an evaluation stops.
+    spare_bytes: u64,
 }
 
 impl Budget {
-    pub const FULL: Self = Self { steps: MAX_STEPS, bytes: MAX_BYTES };
+    pub const FULL: Self = Self { steps: MAX_STEPS, bytes: MAX_BYTES, spare_bytes: 16 << 20 };
     /// For constants at load. What costs more is left to be evaluated when it is used.
-    pub const FOLDING: Self = Self { steps: 200_000, bytes: 8 << 20 };
+    pub const FOLDING: Self = Self { steps: 200_000, bytes: 8 << 20, spare_bytes: 0 };
 
     /// Charges text or a long number, which is copied out of JSON each time that it is read.
     #[inline(always)]
@@ -53,7 +55,7 @@ impl Machine<'_> {
     #[cold]
     pub(in crate::feel) fn stop(&mut self, error: LimitError) -> Value {
         self.stopped.get_or_insert(error);
-        self.budget = Budget { steps: 0, bytes: 0 };
+        self.budget = Budget { steps: 0, bytes: 0, spare_bytes: 0 };
         Value::Null
     }
 
@@ -79,10 +81,9 @@ impl Machine<'_> {
         Some(())
     }
 
-    /// Charges memory that only buys speed, if that leaves most of it to what cannot do without.
+    /// Charges a copy that only buys speed; `false` if it is not to be made.
     pub(in crate::feel) fn spare(&mut self, bytes: u64) -> bool {
-        let left = self.budget.bytes.checked_sub(bytes).filter(|left| *left >= MAX_BYTES / 4 * 3);
-        left.map(|left| self.budget.bytes = left).is_some()
+        self.budget.spare_bytes.checked_sub(bytes).map(|left| self.budget.spare_bytes = left).is_some()
     }
 
     pub(in crate::feel) fn allocate_items(&mut self, count: usize) -> Option<()> {

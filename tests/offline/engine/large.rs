@@ -162,16 +162,16 @@ fn a_reader_that_the_writer_overtakes_gets_the_newer_instance() {
 
 #[test]
 fn a_query_takes_over_a_large_instance_from_the_one_before_until_it_changes() {
-    let (mut server, mut keepsake) = (each(300, false), None);
+    let (mut server, mut reusable) = (each(300, false), None);
     let mut jobs_and_reads_of_the_log = |server: &Server| {
         let mut reads_log = false;
         let note =
             |reads: &Reads, _: &mut Found| reads_log |= reads.records.iter().any(|key| key.space == Space::InstanceLog);
         let (mut reader, catalog) = (Hooked::after_read(&server.store, note), server.partition.catalog());
         let jobs = partition::dry_run(&mut reader, catalog, &Settings::default(), START, |turn| {
-            turn.state.inherit(keepsake.take());
+            turn.state.reuse(reusable.take());
             let jobs = turn.state.instance(1).unwrap().jobs().count();
-            keepsake = turn.state.bequeath();
+            reusable = turn.state.take_reusable();
             jobs
         });
         drop(reader);
