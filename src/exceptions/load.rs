@@ -77,7 +77,7 @@ pub fn load(file: &Arc<SourceFile>, processes: &dyn Fn(&str) -> Option<Arc<Versi
             trees.entry(tree.kind).or_default().push(loader.rule(rule, tree, "", position));
         }
     }
-    let rules = RuleSet { process: version.process.id.clone(), trees };
+    let rules = RuleSet::new(version.process.id.clone(), trees);
     if loader.problems.is_empty() {
         std::mem::take(&mut loader.cornerstones).into_iter().for_each(|stone| loader.check_cornerstone(&rules, stone));
     }

@@ -12,6 +12,8 @@ pub struct RuleSet {
     pub(super) process: Text,
     /// For each kind, the top-level rules in the order of the file.
     pub(super) trees: BTreeMap<MilestoneKind, Vec<Rule>>,
+    /// The places of those rules, by the task that they name.
+    by_task: BTreeMap<(MilestoneKind, Option<Text>), Vec<usize>>,
 }
 
 #[derive(Debug)]
@@ -81,7 +83,23 @@ pub(super) struct Verdict<'a> {
     pub concluded: Option<&'a Rule>,
 }
 
-impl Verdict<'_> {
+impl<'a> Verdict<'a> {
+    /// The first of some siblings that is true.
+    fn try_in_turn(
+        &mut self,
+        mut siblings: impl Iterator<Item = &'a Rule>,
+        is_true: impl Fn(&Expression) -> bool,
+    ) -> Option<&'a Rule> {
+        let level = self.tried.len();
+        siblings.find(|&rule| {
+            match self.tried[level..].last_mut() {
+                Some((_, last)) if last.position + 1 == rule.position => *last = rule,
+                _ => self.tried.push((rule, rule)),
+            }
+            rule.when.as_ref().is_none_or(&is_true)
+        })
+    }
+
     /// Which rules were tried and which concluded; `None` if the tree has none for the case.
     pub fn account(&self) -> Option<Text> {
         let mut account = Text::default();
@@ -100,6 +118,27 @@ impl Verdict<'_> {
 }
 
 impl RuleSet {
+    pub(super) fn new(process: Text, trees: BTreeMap<MilestoneKind, Vec<Rule>>) -> Self {
+        let mut by_task = BTreeMap::<_, Vec<_>>::new();
+        for (kind, rules) in &trees {
+            for (place, rule) in rules.iter().enumerate() {
+                by_task.entry((*kind, rule.task.clone())).or_default().push(place);
+            }
+        }
+        Self { process, trees, by_task }
+    }
+
+    /// The top-level rules that name the case's task or none, in order.
+    fn roots(&self, case: &Case) -> impl Iterator<Item = &Rule> + use<'_> {
+        let places = |task: Option<&str>| self.by_task.get(&(case.kind, task.map(Text::from))).map(Vec::as_slice);
+        let mut lists = [places(None), case.task.and_then(|task| places(Some(task)))].map(Option::unwrap_or_default);
+        let rules = self.trees.get(&case.kind);
+        std::iter::from_fn(move || {
+            let next = lists.iter_mut().filter(|list| !list.is_empty()).min_by_key(|list| list[0])?;
+            rules?.get(*next.split_off_first()?)
+        })
+    }
+
     pub fn process(&self) -> &Text {
         &self.process
     }
@@ -109,19 +148,10 @@ impl RuleSet {
         let facts = Facts { case, known: RefCell::default() };
         let is_true = |when: &Expression| when.evaluate(&facts, case.env).is_ok_and(|value| value.is_true());
         let mut verdict = Verdict::default();
-        let mut siblings = self.trees.get(&case.kind).map_or(&[][..], Vec::as_slice);
-        while !siblings.is_empty() {
-            let level = verdict.tried.len();
-            for rule in std::mem::take(&mut siblings).iter().filter(|rule| case.concerns(rule)) {
-                match verdict.tried[level..].last_mut() {
-                    Some((_, last)) if last.position + 1 == rule.position => *last = rule,
-                    _ => verdict.tried.push((rule, rule)),
-                }
-                if rule.when.as_ref().is_none_or(is_true) {
-                    (verdict.concluded, siblings) = (Some(rule), &rule.except);
-                    break;
-                }
-            }
+        let mut found = verdict.try_in_turn(self.roots(case).filter(|rule| case.concerns(rule)), is_true);
+        while let Some(rule) = found {
+            verdict.concluded = Some(rule);
+            found = verdict.try_in_turn(rule.except.iter().filter(|rule| case.concerns(rule)), is_true);
         }
         verdict
     }

@@ -40,8 +40,8 @@ impl Run<'_> {
         let scope = self.token(token).parent;
         let is_handler = scope != Instance::TOP && self.element(scope).is_handler();
         let process = self.process;
-        let is_wanted = |entry: &Undo| {
-            let mut outwards = std::iter::successors(Some(entry.activity), |&ix| process.element(ix).parent);
+        let is_wanted = |done: ElementIx| {
+            let mut outwards = std::iter::successors(Some(done), |&ix| process.element(ix).parent);
             activity.is_none_or(|activity| outwards.any(|ix| ix == activity))
         };
         let mut due = Vec::new();

@@ -93,8 +93,8 @@ pub(super) struct Live {
     pub parked: Table<u64, (u64, Step)>,
     /// By multi-instance body and position: an element of the collection until its run starts, later the run's output.
     pub slots: Table<(u64, u32), Json>,
-    /// The completed activities that can be compensated, by scope and age.
-    pub undo: Table<(u64, u64), Undo>,
+    /// The completed activities that can be compensated, by scope, activity and age.
+    pub undo: Table<(u64, ElementIx, u64), Undo>,
     /// Ids of elements that a migration left behind. The history and the counts number them after the model's own.
     pub retired: Vec<Text>,
     pub log: Option<Box<Log>>,
@@ -159,16 +159,22 @@ impl Instance {
         self.live.tokens.get_unstored_mut(&scope).map_or(&mut self.top, |token| token)
     }
 
-    /// Takes from a scope what can be undone and is `wanted`, oldest first.
-    pub(super) fn take_undo(&mut self, scope: u64, wanted: impl Fn(&Undo) -> bool) -> Vec<Undo> {
-        self.live.undo.extract((scope, 0)..=(scope, u64::MAX), |_, entry| wanted(entry))
+    /// Takes from a scope what can be undone of the `wanted` activities, oldest first.
+    pub(super) fn take_undo(&mut self, scope: u64, wanted: impl Fn(ElementIx) -> bool) -> Vec<Undo> {
+        let undo = &mut self.live.undo;
+        let from = |activity| undo.range((scope, activity, 0)..(scope + 1, 0, 0)).map(|(key, _)| *key);
+        let activities = std::iter::successors(from(0).next(), |last| from(last.1 + 1).next()).map(|key| key.1);
+        let of_activity = |activity| from(activity).take_while(move |key| key.1 == activity);
+        let mut keys = Vec::from_iter(activities.filter(|activity| wanted(*activity)).flat_map(of_activity));
+        keys.sort_unstable_by_key(|(_, _, age)| *age);
+        keys.iter().filter_map(|key| undo.remove(key)).collect()
     }
 
     pub(super) fn add_undo(&mut self, scope: u64, entries: Vec<Undo>) {
         for entry in entries {
-            let newest = self.live.undo.range((scope, 0)..=(scope, u64::MAX)).next_back();
-            let age = newest.map_or(0, |((_, age), _)| age + 1);
-            self.live.undo.insert((scope, age), entry);
+            // Tokens' ids only grow, and so can tell the age.
+            self.live.last_token += 1;
+            self.live.undo.insert((scope, entry.activity, self.live.last_token), entry);
         }
     }
 

@@ -85,6 +85,10 @@ impl<'a> Renumbering<'a> {
         }
         live.parked.values_mut().try_for_each(|(_, step)| self.step(step))?;
         self.undo(live.undo.values_mut().collect())?;
+        for ((scope, _, age), entry) in Vec::from_iter(live.undo.keys().copied()).into_iter().zip(live.undo.take_all())
+        {
+            live.undo.insert((scope, entry.activity, age), entry);
+        }
         live.requests.values_mut().try_for_each(|request| self.active(&mut request.event))?;
 
         let mut retired = Vec::<Text>::new();

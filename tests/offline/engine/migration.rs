@@ -112,3 +112,20 @@ fn a_join_goes_on_when_the_new_version_lacks_the_flow_that_it_waited_for() {
         migrate(&with_slow_going_to(at("join")), &before, &with_slow_going_to(end("aside")), "{}", after);
     }
 }
+
+#[test]
+fn what_is_done_can_be_compensated_by_its_name_in_a_version_that_numbers_it_otherwise() {
+    let undoable = |id: &str| {
+        let (edge, undo) = (format!("edge_{id}"), format!("undo_{id}"));
+        line([node("task", id)])
+            + &line([boundary(&edge, id).event("compensate", "")])
+            + &line([task(&undo).with("isForCompensation", "true")])
+            + &format!(r#"<association sourceRef="{edge}" targetRef="{undo}"/>"#)
+    };
+    let flow =
+        line([start("s"), at("a"), at("b"), task("work"), throw("back").event("compensate", r#"activityRef="a""#)]);
+    let [first, second] = [["a", "b"], ["b", "a"]].map(|ids| model(&[ids.map(undoable).concat(), flow.clone()]));
+    let after = r#"{"complete": "work"}
+        {"expect": {"waiting": ["undo_a"]}}"#;
+    migrate(&first, START, &second, "{}", after);
+}
