@@ -57,7 +57,7 @@ pub fn holders(
         if !taken(process) {
             let holder = holders.entry(process).or_insert_with(|| Holder { process, ..Holder::default() });
             holder.expires = holder.expires.max(arrived.saturating_add(listener.ttl(message, default_ttl)));
-            holder.cover(listener, verdict, message, env);
+            holder.cover(directory, verdict, message, env);
         }
     }
     holders.into_values().filter(|holder| holder.expires > arrived).collect()
@@ -69,7 +69,8 @@ pub fn blocked_address(process: usize, tag: &str) -> u64 {
 }
 
 impl Holder {
-    fn cover(&mut self, listener: &Listener, verdict: &Verdict, message: &Message, env: Env) {
+    fn cover(&mut self, directory: &Directory, verdict: &Verdict, message: &Message, env: Env) {
+        let listener = directory.get(verdict.listener);
         if listener.starts {
             self.blocked |= !verdict.tags().is_empty();
             self.addresses.extend(verdict.tags().iter().map(|tag| blocked_address(self.process, tag)));
@@ -78,9 +79,9 @@ impl Holder {
             if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() {
                 self.addresses.extend(listener.tag_addresses(&message.name, verdict.tags()));
             }
-            if listener.may_have_many_tags() {
-                self.addresses.push(listener.untagged_message_address(message, env));
-            }
+            let wider = directory.wider_lists(listener);
+            self.addresses.extend(wider.untagged.then(|| listener.untagged_message_address(message, env)));
+            self.addresses.extend(wider.by_name.then(|| listener.name_address(&message.name)));
         }
         self.addresses.sort_unstable();
         self.addresses.dedup();
@@ -126,7 +127,7 @@ impl Buffered {
             let listener = directory.get(verdict.listener);
             let holder = holders.iter_mut().find(|holder| holder.process == listener.version.process_position);
             if let Some(holder) = holder {
-                holder.cover(listener, verdict, &self.message, state.env());
+                holder.cover(directory, verdict, &self.message, state.env());
             }
         }
         if holders.iter().zip(&self.holders).any(|(new, old)| new.addresses != old.addresses) {
@@ -221,7 +222,7 @@ pub fn for_wait(
             return state.store.entries(&index, after, limit);
         }
         // Seen from the wait, it is the message that must be under the ceiling.
-        let (view, ceiling) = ((index, listener.position), inequalities.of_wait(instance, wait, env).inverted());
+        let (view, ceiling) = ((index, listener.first_position), inequalities.of_wait(instance, wait, env).inverted());
         let rows = state.store.under(&view, ceiling, after, limit);
         let unmeasured = Vec::from_iter(rows.iter().filter(|row| row.1 == Level::LOWEST).map(|row| row.0));
         measure(state, listener, &view, &unmeasured);

@@ -1,6 +1,6 @@
 //! Who listens for which name.
 
-use super::{Channel, Listener, selection::Selection};
+use super::{Channel, Listener, listener::WiderLists, selection::Selection};
 use crate::{
     engine::Version,
     feel::{Env, Text},
@@ -26,15 +26,14 @@ pub struct Directory {
     names: [Names; 2],
     /// Of the events with one signature, channel and name, the last that takes a payload of any type.
     last_alike: HashTrieMapSync<(u64, Channel, Option<Text>), u32, RandomState>,
+    /// By signature, what any event with it needs. An old version may come to take what was buffered for another.
+    wider_lists: HashTrieMapSync<u64, WiderLists, RandomState>,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct VersionListeners {
+struct VersionListeners {
     by_element: HashMap<ElementIx, u32>,
-    /// By variable, the events whose Filter 3 reads it.
-    pub readers: HashMap<Text, Vec<ElementIx>>,
-    /// Whether some Filter 3 reads the clock, and so may change its mind at any time.
-    pub reads_clock: bool,
+    clock_readers: Vec<ElementIx>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -73,7 +72,8 @@ impl Directory {
             {
                 listener.succeed(earlier);
             }
-            own.add(&listener);
+            own.by_element.insert(ix, listener.position);
+            own.clock_readers.extend(listener.plan.reads_clock().then_some(ix));
             self.add_listener(listener);
         }
         self.versions.push_back_mut(own);
@@ -83,6 +83,11 @@ impl Directory {
         let (position, first) = (listener.position, listener.first_position);
         if !listener.starts && listener.event().is_none_or(|event| event.item_type.is_none()) {
             self.last_alike.insert_mut(likeness(&listener), position);
+        }
+        let (own, others) = (listener.wider_lists(), self.wider_lists(&listener));
+        let both = WiderLists { untagged: own.untagged || others.untagged, by_name: own.by_name || others.by_name };
+        if both != others {
+            self.wider_lists.insert_mut(listener.signature, both);
         }
         self.listeners.push_back_mut(listener);
         self.latest.push_back_mut(position);
@@ -128,7 +133,16 @@ impl Directory {
         listeners.any(|listener| self.get(listener.first_position).version.position >= known)
     }
 
-    pub(super) fn of_version(&self, version: &Version) -> &VersionListeners {
+    /// The events whose Filter 3 reads the clock.
+    pub(super) fn clock_readers(&self, version: &Version) -> &[ElementIx] {
+        &self.of_version(version).clock_readers
+    }
+
+    pub(super) fn wider_lists(&self, listener: &Listener) -> WiderLists {
+        self.wider_lists.get(&listener.signature).copied().unwrap_or_default()
+    }
+
+    fn of_version(&self, version: &Version) -> &VersionListeners {
         &self.versions[version.position]
     }
 
@@ -155,18 +169,6 @@ impl Directory {
             members.sort_by_key(|(listener, _)| listener.position);
             Selection::new(&members)
         })
-    }
-}
-
-impl VersionListeners {
-    fn add(&mut self, listener: &Listener) {
-        self.by_element.insert(listener.element, listener.position);
-        let Some(filter) = listener.data_filter() else { return };
-        self.reads_clock |= !filter.is_pure();
-        for path in filter.reads() {
-            let readers = self.readers.entry(path[0].clone()).or_default();
-            readers.extend((readers.last() != Some(&listener.element)).then_some(listener.element));
-        }
     }
 }
 

@@ -14,6 +14,7 @@ mod screening;
 mod search;
 mod selection;
 pub mod sequels;
+pub mod stirring;
 pub mod tags;
 pub mod waits;
 mod wide;

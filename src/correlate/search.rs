@@ -5,7 +5,7 @@ use crate::{
     engine::{self, Instance, InstanceId, Wait},
     feel::Text,
     message::Message,
-    state::{Level, Pile, Sieve, State, TURN_BYTES, View},
+    state::{Level, Pile, Row, Sieve, State, TURN_BYTES, View},
     store::{Entry, Index},
 };
 use serde::{Deserialize, Serialize};
@@ -50,7 +50,11 @@ impl Source {
                 ids.into_iter().map(|id| Entry(id, 0, 0)).collect()
             }
             Self::Waits(index) => state.store.entries(index, after, limit),
-            Self::Wide(index, tag) => wide::carrying(state, index, tag, after, limit),
+            Self::Wide(index, tag) => {
+                let next =
+                    |state: &mut State, after| Some((state.store.entries(index, after, 1).pop()?, Level::LOWEST));
+                wide::carrying(state, tag, after, limit, next).into_iter().map(|row| row.0).collect()
+            }
         }
     }
 
@@ -58,10 +62,41 @@ impl Source {
     fn view(&self, listener: &Listener) -> Option<View> {
         match self {
             _ if listener.plan.inequalities.is_empty() => None,
-            Self::Carriers(tag, _) => Some((Index::Tag(tag.clone()), listener.position)),
-            Self::Waits(index) => Some((index.clone(), listener.position)),
-            Self::Wide(..) => None,
+            Self::Carriers(tag, _) => Some((Index::Tag(tag.clone()), listener.first_position)),
+            Self::Waits(index) | Self::Wide(index, _) => Some((index.clone(), listener.first_position)),
         }
+    }
+
+    /// As [`Self::read`], without those whose floor is known not to be under `ceiling`.
+    fn read_under(
+        &self,
+        state: &mut State,
+        view: &View,
+        ceiling: Level,
+        after: Option<Entry>,
+        limit: usize,
+    ) -> Vec<Row> {
+        let under = |state: &mut State, after, limit| state.store.under(view, ceiling, after, limit);
+        match self {
+            Self::Wide(_, tag) => wide::carrying(state, tag, after, limit, |state, after| under(state, after, 1).pop()),
+            _ => under(state, after, limit),
+        }
+    }
+
+    /// The waits that it lists for one instance. `None` if it lists no waits, or that takes all of `limit` entries.
+    pub(super) fn waits_of(&self, state: &mut State, instance: InstanceId, limit: &mut usize) -> Option<Vec<u64>> {
+        let entries = match self {
+            Self::Carriers(..) => return None,
+            Self::Waits(index) => state.store.entries(index, None, *limit),
+            Self::Wide(index, _) => {
+                let next = |after: &Entry| state.store.entries(index, Some(*after), 1).pop();
+                let own = std::iter::successors(Some(Entry(instance, 0, 0)), next).skip(1);
+                own.take_while(|entry| entry.0 == instance).take(*limit).collect()
+            }
+        };
+        *limit = limit.checked_sub(entries.len()).filter(|left| *left > 0)?;
+        let candidates = entries.into_iter().map(|entry| self.candidate(entry));
+        Some(candidates.filter(|(id, _)| *id == instance).filter_map(|(_, wait)| wait).collect())
     }
 
     /// The instance of an entry, and its wait if it names one.
@@ -173,7 +208,7 @@ impl Search {
             return Stretch { is_last: entries.len() < limit, entries, unmeasured: None };
         };
         let ceiling = listener.plan.inequalities.of_message(pass.message, pass.state.env());
-        let rows = pass.state.store.under(&view, ceiling, self.after, limit);
+        let rows = source.read_under(pass.state, &view, ceiling, self.after, limit);
         pass.tries_left = pass.tries_left.saturating_sub(pass.state.floors().take_steps()).max(1);
         let unmeasured = rows.iter().filter(|row| row.1 == Level::LOWEST).map(|row| row.0).collect();
         let entries = Vec::from_iter(rows.into_iter().map(|row| row.0));

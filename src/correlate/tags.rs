@@ -11,8 +11,10 @@ use foldhash::HashSet;
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
+pub type Tags = SmallVec<Text, 1>;
+
 /// The tags in a value: itself, or the items of a list, each once.
-pub fn within(value: &Value) -> SmallVec<Text, 1> {
+pub fn within(value: &Value) -> Tags {
     match value.as_list() {
         Some(items) => items.iter().flat_map(within).collect::<IndexSet<_>>().into_iter().collect(),
         None => value.to_tag().into_iter().collect(),
@@ -37,16 +39,14 @@ pub fn compute(instance: &Instance, env: Env) -> Vec<Text> {
     instance.fixed_tags.iter().chain(beyond(&computed, &instance.fixed_tags)).cloned().collect()
 }
 
-/// Moves an instance from the sets of `old` to those of `new`, and gives the tags that it let go.
-pub fn reindex(state: &mut State, instance: InstanceId, old: &[Text], new: &[Text]) -> Vec<Text> {
-    for tag in beyond(new, old) {
-        state.store.add(Index::Tag(tag.clone()), Entry(instance, 0, 0));
-    }
-    let dropped: Vec<Text> = beyond(old, new).cloned().collect();
-    for tag in &dropped {
-        state.store.remove(Index::Tag(tag.clone()), Entry(instance, 0, 0));
-    }
-    dropped
+/// Moves an instance from the sets of `old` to those of `new`, and gives the tags that it gained and that it let go.
+pub fn reindex(state: &mut State, instance: InstanceId, old: &[Text], new: &[Text]) -> (Tags, Tags) {
+    let mut change = |tags: &[Text], others: &[Text], present| {
+        let changed = Tags::from_iter(beyond(tags, others).cloned());
+        changed.iter().for_each(|tag| state.store.set_entry(Index::Tag(tag.clone()), Entry(instance, 0, 0), present));
+        changed
+    };
+    (change(new, old, true), change(old, new, false))
 }
 
 /// The oldest instance that carries one of `tags` and passes the sieve.
@@ -96,5 +96,5 @@ fn beyond<'a>(tags: &'a [Text], others: &'a [Text]) -> impl Iterator<Item = &'a 
 
 /// Call this when an instance's waits may accept messages that they would have refused.
 pub fn note_changed_waits(state: &mut State, instance: &Instance) {
-    state.floors().forget(instance.tags.iter().map(|tag| Index::Tag(tag.clone())), Entry(instance.id, 0, 0));
+    state.floors().forget(instance.tags.iter().map(|tag| (Index::Tag(tag.clone()), Entry(instance.id, 0, 0))));
 }

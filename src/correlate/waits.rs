@@ -10,18 +10,6 @@ use crate::{
 };
 use foldhash::HashSet;
 
-/// The waits that may accept other messages since these variables, each with its scope, were written.
-pub fn affected_by(directory: &Directory, instance: &Instance, written: &[(u64, Text)], out: &mut Vec<u64>) {
-    let version = directory.of_version(&instance.version);
-    let filter_of = |wait: &Wait| directory.at(&instance.version, wait.element)?.data_filter();
-    if version.reads_clock {
-        out.extend(instance.waits().filter(|wait| filter_of(wait).is_some_and(|f| !f.is_pure())).map(|wait| wait.id));
-    }
-    for (scope, name) in written {
-        out.extend(version.readers.get(name).into_iter().flat_map(|events| instance.waits_within(*scope, events)));
-    }
-}
-
 /// Brings a wait's place in the indexes up to date with its instance's state, tags and data.
 pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, id: u64) {
     let Some(wait) = instance.wait(id) else { return };
@@ -37,7 +25,7 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
     } else {
         listener.wait_addresses(instance, wait, state.env()).into_iter().map(|address| listener.own(address)).collect()
     };
-    state.floors().forget(filed.iter().map(|address| names::waits(*address)), Entry(id, instance.id, 0));
+    state.floors().forget(filed.iter().map(|address| row(*address, instance.id, id)));
     if filed != wait.filed {
         for (addresses, others, present) in [(&wait.filed, &filed, false), (&filed, &wait.filed, true)] {
             let others: HashSet<_> = others.iter().collect();
@@ -67,9 +55,14 @@ pub fn set_all_filed(state: &mut State, directory: &Directory, instance: &Instan
 }
 
 fn set_filed(state: &mut State, address: u64, instance: InstanceId, wait: u64, present: bool) {
+    let (index, entry) = row(address, instance, wait);
+    state.store.set_entry(index, entry, present);
+}
+
+fn row(address: u64, instance: InstanceId, wait: u64) -> (Index, Entry) {
     match address & wide::MARK {
-        0 => state.store.set_entry(names::waits(address), Entry(wait, instance, 0), present),
-        _ => state.store.set_entry(names::wide_waits(address), Entry(instance, wait, 0), present),
+        0 => (names::waits(address), Entry(wait, instance, 0)),
+        _ => (names::wide_waits(address), Entry(instance, wait, 0)),
     }
 }
 

@@ -1,4 +1,5 @@
-//! Waits of an instance that has many tags and many waits at one event, such as an order with a thousand parcels.
+//! Waits of an instance that has many waits at one event, and tags that are many or change often, such as an order
+//! with a thousand parcels.
 //!
 //! An index entry for each tag of each wait would be their product. So a wide wait is filed once, without a tag, and a
 //! message joins that list with its tag's set. Both are in the order of instances, so the shorter sets the cost.
@@ -8,24 +9,45 @@ use crate::{
     engine::{Instance, InstanceId, Wait},
     feel::{Env, Text},
     message::Message,
-    state::{State, names},
+    state::{Row, State, names},
     store::{Entry, Index},
 };
 
 /// With more tags than this, and more waits at the event, the product would cost more than the join.
-const MANY: usize = 32;
+pub(super) const MANY: usize = 32;
 /// The same where no equality narrows the join, which then has to visit each wide carrier of the tag.
 const VERY_MANY: usize = 256;
 
 /// Is set in the address of a wide wait, and in no other that a wait is filed at.
 pub(super) const MARK: u64 = 1 << 63;
 
+/// After so many changes of the tags beside many waits, filing them anew would cost more than the join.
+const OFTEN: u8 = 16;
+
+/// How many waits at the event are many, if the instance's tags call for wide waits.
+fn crowd(listener: &Listener, instance: &Instance) -> Option<usize> {
+    let many = if listener.plan.equalities.is_empty() { VERY_MANY } else { MANY };
+    (listener.plan.is_tagged() && (instance.tags.len() > many || instance.retaggings >= OFTEN)).then_some(many)
+}
+
 /// A wait stays wide, or each change of the tags could file the last few under all of them.
 pub(super) fn applies(listener: &Listener, instance: &Instance, wait: &Wait) -> bool {
-    let many = if listener.plan.equalities.is_empty() { VERY_MANY } else { MANY };
-    listener.plan.is_tagged()
-        && instance.tags.len() > many
-        && (is_wide(wait) || instance.waits_at(wait.element).nth(many).is_some())
+    crowd(listener, instance).is_some_and(|many| is_wide(wait) || instance.waits_at(wait.element).nth(many).is_some())
+}
+
+/// Call this when the instance's tags have changed.
+pub(super) fn count_retagging(instance: &mut Instance) {
+    if instance.retaggings < OFTEN && instance.waits().nth(MANY).is_some() {
+        instance.retaggings += 1;
+    }
+}
+
+/// The waits of an event that a change of the tags files elsewhere.
+pub(super) fn moved_by_tags<'a>(listener: &Listener, instance: &'a Instance) -> impl Iterator<Item = u64> + use<'a> {
+    let (crowd, waits) = (crowd(listener, instance), instance.waits_at(listener.element).enumerate());
+    // A wait that was filed by its tags while they called for wide waits had no crowd before it.
+    let waits = waits.take_while(move |(place, wait)| crowd.is_none_or(|many| *place < many || !is_wide(wait)));
+    waits.filter(move |(_, wait)| crowd.is_none() || !is_wide(wait)).map(|(_, wait)| wait.id)
 }
 
 pub(super) fn is_wide(wait: &Wait) -> bool {
@@ -42,20 +64,20 @@ pub(super) fn sought(listener: &Listener, message: &Message, env: Env) -> Index 
     names::wide_waits(listener.own(listener.untagged_message_address(message, env)) | MARK)
 }
 
-/// Up to `limit` entries that follow `after`, and whose instances carry the tag.
+/// Up to `limit` rows that follow `after`, and whose instances carry the tag. `next` gives the row after an entry.
 pub(super) fn carrying(
     state: &mut State,
-    index: &Index,
     tag: &Text,
     mut after: Option<Entry>,
     limit: usize,
-) -> Vec<Entry> {
+    next: impl Fn(&mut State, Option<Entry>) -> Option<Row>,
+) -> Vec<Row> {
     let mut found = Vec::new();
     while found.len() < limit
-        && let Some(entry) = state.store.entries(index, after, 1).pop()
+        && let Some(row @ (entry, _)) = next(state, after)
         && let Some(carrier) = next_carrier(state, tag, entry.0)
     {
-        found.extend((carrier == entry.0).then_some(entry));
+        found.extend((carrier == entry.0).then_some(row));
         after = Some(entry.max(Entry(carrier, 0, 0)));
     }
     found

@@ -68,7 +68,7 @@ impl Run<'_> {
             _ => false,
         };
         let mut tasks = match self.listener.only_tasks(&self.instance.version, kind) {
-            Some(wanted) => self.instance.towards(scope, wanted),
+            Some(wanted) => self.instance.towards(scope, wanted).collect(),
             None => self.instance.subtree(scope),
         };
         tasks.retain(is_open);

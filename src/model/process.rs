@@ -26,6 +26,7 @@ pub struct Process {
     pub root: Container,
     pub(super) index: HashMap<Text, ElementIx>,
     pub(super) watchers: HashMap<Text, Vec<ElementIx>>,
+    pub(super) filter_readers: HashMap<Text, Vec<ElementIx>>,
 }
 
 impl Process {
@@ -45,6 +46,16 @@ impl Process {
     /// The conditional events that read this variable, in order.
     pub fn watchers(&self, variable: &str) -> &[ElementIx] {
         self.watchers.get(variable).map_or(&[], Vec::as_slice)
+    }
+
+    /// The message events whose Filter 3 reads this variable, in order.
+    pub fn filter_readers(&self, variable: &str) -> &[ElementIx] {
+        self.filter_readers.get(variable).map_or(&[], Vec::as_slice)
+    }
+
+    /// An element, then the sub-processes around it.
+    pub fn outwards(&self, from: ElementIx) -> impl Iterator<Item = ElementIx> {
+        std::iter::successors(Some(from), |&ix| self.element(ix).parent)
     }
 
     pub fn find(&self, id: &str) -> Option<ElementIx> {

@@ -119,12 +119,12 @@ impl Turn<'_> {
     fn serve(&mut self, arrival: &mut Arrival, receiver: Receiver) {
         let listener = arrival.screening.verdicts[receiver.verdict].listener;
         let process = self.catalog.directory.get(listener).version.process_position;
-        self.touched.will_not_buffer = Some(process);
+        self.touched.arriving = Some((arrival.message.clone(), process));
         if self.deliver(arrival.number, &arrival.message, receiver.instance, receiver.wait) {
             arrival.set_taken_by(process);
             arrival.screening.verdicts[receiver.verdict].evidence.received += 1;
         }
-        self.touched.will_not_buffer = None;
+        self.touched.arriving = None;
     }
 
     /// Gives a message to a wait, unless an earlier delivery closed that wait or suspended its instance.
@@ -150,7 +150,7 @@ impl Turn<'_> {
                 continue;
             }
             let verdict = &mut arrival.screening.verdicts[place];
-            self.touched.will_not_buffer = Some(process);
+            self.touched.arriving = Some((arrival.message.clone(), process));
             if self.start_unless_blocked(
                 arrival.number,
                 &arrival.message,
@@ -159,7 +159,7 @@ impl Turn<'_> {
             ) {
                 arrival.set_taken_by(process);
             }
-            self.touched.will_not_buffer = None;
+            self.touched.arriving = None;
         }
     }
 

@@ -2,28 +2,25 @@
 
 use super::{Turn, catch_up};
 use crate::{
-    correlate::{Directory, buffer, tags, waits},
+    correlate::{
+        Directory, buffer,
+        stirring::{self, Changes, Early},
+        tags::{self, Tags},
+    },
     engine::{Instance, InstanceId, State},
-    feel::Text,
+    message::Message,
     state::Settled,
     store::Entry,
 };
 use indexmap::IndexMap;
-use smallvec::SmallVec;
+use std::sync::Arc;
 
 /// What one command of the engine has changed, by instance.
 #[derive(Default)]
 pub struct Touched {
     instances: IndexMap<InstanceId, Changes, foldhash::fast::RandomState>,
-    /// Set while an arriving message is being taken by this process. Any other may yet come to buffer it.
-    pub will_not_buffer: Option<usize>,
-}
-
-#[derive(Default)]
-pub struct Changes {
-    pub opened: SmallVec<u64, 2>,
-    /// Variables, each with its scope.
-    pub written: SmallVec<(u64, Text), 2>,
+    /// An arriving message, while a process is taking it. Any other process may yet come to buffer it.
+    pub arriving: Option<(Arc<Message>, usize)>,
 }
 
 impl Touched {
@@ -55,35 +52,23 @@ impl Turn<'_> {
         changes.written.sort_unstable();
         changes.written.dedup();
         let top = changes.written.iter().filter(|(scope, _)| *scope == Instance::TOP).map(|(_, name)| name);
-        let has_new_tags =
-            (before != Some(now) || tags::depend_on(instance, top)) && self.retag(instance, before.is_some());
+        changes.is_renewed = before != Some(now);
+        if changes.is_renewed || tags::depend_on(instance, top) {
+            changes.gained_tags = self.retag(instance, before.is_some());
+        }
         if !instance.state.is_running() {
             return self.ledger.endings.note(&mut self.state, instance);
         }
-
-        let mut stirred = changes.opened.into_vec();
-        let is_changed = has_new_tags || before != Some(now);
-        if is_changed || !stirred.is_empty() {
+        if changes.is_renewed || changes.gained_tags.is_some() || !changes.opened.is_empty() {
             self.state.enlist(instance);
         }
-        if is_changed {
-            stirred = instance.waits().map(|wait| wait.id).collect();
-        } else {
-            waits::affected_by(directory, instance, &changes.written, &mut stirred);
-            stirred.sort_unstable();
-            stirred.dedup();
-        }
-        if !stirred.is_empty() {
-            tags::note_changed_waits(&mut self.state, instance);
-        }
-        let may_buffer =
-            self.touched.will_not_buffer.is_some_and(|process| process != instance.version.process_position);
-        let has_buffer = may_buffer || self.state.tally(&instance.version).buffered > 0;
-        for wait in stirred {
-            waits::file(&mut self.state, directory, instance, wait);
-            if has_buffer && instance.state == State::Active {
-                self.agenda.stirred.push(Entry(instance.id, 0, catch_up::looker(directory, instance, wait)));
-            }
+
+        let arriving = self.touched.arriving.as_ref().filter(|(_, taker)| *taker != instance.version.process_position);
+        let arriving = arriving.map(|(message, _)| &**message);
+        let early = Early { is_empty: self.state.tally(&instance.version).buffered == 0, arriving };
+        let stirred = stirring::stir(&mut self.state, directory, instance, &changes, early);
+        for wait in stirred.into_iter().filter(|_| instance.state == State::Active) {
+            self.agenda.stirred.push(Entry(instance.id, 0, catch_up::looker(directory, instance, wait)));
         }
     }
 
@@ -107,19 +92,19 @@ impl Turn<'_> {
         }
     }
 
-    /// Brings the tags up to date, and tells whether they changed.
-    fn retag(&mut self, instance: &mut Instance, was_indexed: bool) -> bool {
+    /// Brings the tags up to date, and gives those that are new to the indexes, or `None` if they are as they were.
+    fn retag(&mut self, instance: &mut Instance, was_indexed: bool) -> Option<Tags> {
         let new = tags::compute(instance, self.state.env());
         let old = std::mem::replace(&mut instance.tags, new);
         let indexed = |tags, is_indexed| if is_indexed { tags } else { &[][..] };
         let (from, to) = (indexed(&old[..], was_indexed), indexed(&instance.tags[..], instance.state.is_running()));
-        let freed = tags::reindex(&mut self.state, instance.id, from, to);
+        let (gained, freed) = tags::reindex(&mut self.state, instance.id, from, to);
         if !freed.is_empty() && self.state.tally(&instance.version).blocked > 0 {
             let process = instance.version.process_position;
-            for tag in freed {
-                self.agenda.freed.push(Entry(0, buffer::blocked_address(process, &tag), process as u64));
+            for tag in &freed {
+                self.agenda.freed.push(Entry(0, buffer::blocked_address(process, tag), process as u64));
             }
         }
-        old != instance.tags
+        (!gained.is_empty() || !freed.is_empty()).then_some(gained)
     }
 }

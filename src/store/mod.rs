@@ -20,7 +20,7 @@ use std::{cmp::Ordering, time::Duration};
 use uuid::Uuid;
 
 /// The layout of what is stored. A store that bears another number is refused.
-pub const FORMAT: u32 = 3;
+pub const FORMAT: u32 = 4;
 
 /// Our own infrastructure failed. Deliveries stay unacked, and the writer reconnects and reloads.
 #[derive(Debug, Clone, thiserror::Error)]

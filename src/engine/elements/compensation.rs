@@ -40,10 +40,7 @@ impl Run<'_> {
         let scope = self.token(token).parent;
         let is_handler = scope != Instance::TOP && self.element(scope).is_handler();
         let process = self.process;
-        let is_wanted = |done: ElementIx| {
-            let mut outwards = std::iter::successors(Some(done), |&ix| process.element(ix).parent);
-            activity.is_none_or(|activity| outwards.any(|ix| ix == activity))
-        };
+        let is_wanted = |done| activity.is_none_or(|activity| process.outwards(done).any(|ix| ix == activity));
         let mut due = Vec::new();
         // A handler also compensates the scope that it serves.
         for scope in is_handler.then(|| self.token(scope).parent).into_iter().chain([scope]) {

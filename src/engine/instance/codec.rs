@@ -20,7 +20,7 @@ const LARGE_VARIABLE_BYTES: usize = 4_096;
 
 type Listed<'a> = SmallVec<(&'a Text, &'a Json), 4>;
 type Lengths = SmallVec<usize, 4>;
-type Private = (Lengths, ElementIx, Phase, Live, Vec<Text>, Option<Box<Rare>>);
+type Private = (Lengths, ElementIx, Phase, Live, Vec<Text>, Option<Box<Rare>>, u8);
 
 #[expect(clippy::expect_used, reason = "it depends on the types alone, not on their values")]
 pub(super) fn pack(value: &impl Serialize, out: &mut Vec<u8>) {
@@ -86,7 +86,8 @@ impl Instance {
 
     fn pack_private(&self) -> Vec<u8> {
         let lengths: Lengths = self.stored_variables().iter().map(|(_, value)| value.as_str().len()).collect();
-        let private = (lengths, self.top.element, &self.top.phase, &self.live, &self.fixed_tags, &self.top.rare);
+        let private =
+            (lengths, self.top.element, &self.top.phase, &self.live, &self.fixed_tags, &self.top.rare, self.retaggings);
         let mut packed = Vec::with_capacity(128);
         pack(&private, &mut packed);
         packed
@@ -187,7 +188,7 @@ impl Reader<'_> {
 
     fn instance(&mut self, id: u64, version: Arc<Version>) -> Option<Instance> {
         let (state, tags) = (State::parse(&self.text(r#","state":"#)?)?, self.tags()?);
-        let (lengths, element, phase, live, fixed_tags, rare) = self.private()?;
+        let (lengths, element, phase, live, fixed_tags, rare, retaggings) = self.private()?;
         let mut top = Token { rare, ..Token::new(Instance::TOP, element, phase) };
         self.skip(r#","variables":{"#)?;
         for (place, length) in lengths.into_iter().enumerate() {
@@ -198,7 +199,7 @@ impl Reader<'_> {
             self.at += length;
         }
         self.skip("},\"")?;
-        Some(Instance { id, version, state, tags, fixed_tags, top, live })
+        Some(Instance { id, version, state, tags, fixed_tags, retaggings, top, live })
     }
 
     fn private(&self) -> Option<Private> {

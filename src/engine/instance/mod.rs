@@ -61,6 +61,8 @@ pub struct Instance {
     pub tags: Vec<Text>,
     /// The tags that its start event gave it for life.
     pub fixed_tags: Vec<Text>,
+    /// How often its tags have changed beside many waits, as far as correlation cares to count.
+    pub retaggings: u8,
     top: Token,
     pub(super) live: Live,
 }
@@ -107,7 +109,7 @@ impl Instance {
     pub(super) fn new(id: InstanceId, version: Arc<Version>, start: ElementIx) -> Box<Self> {
         let top = Token::new(Self::TOP, start, Phase::Active);
         let (tags, fixed_tags, live) = Default::default();
-        Box::new(Self { id, version, state: State::Active, tags, fixed_tags, top, live })
+        Box::new(Self { id, version, state: State::Active, tags, fixed_tags, retaggings: 0, top, live })
     }
 
     pub(super) fn has_token(&self, id: u64) -> bool {

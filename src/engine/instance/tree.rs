@@ -21,26 +21,34 @@ impl Instance {
     }
 
     /// As [`Self::subtree`], in no order, and without most tokens that are neither at one of `targets` nor around one.
-    pub(in crate::engine) fn towards(&self, root: u64, targets: impl IntoIterator<Item = ElementIx>) -> Vec<u64> {
+    pub(in crate::engine) fn towards(
+        &self,
+        root: u64,
+        targets: impl IntoIterator<Item = ElementIx>,
+    ) -> impl Iterator<Item = u64> {
         let process = &self.version.process;
-        let outwards = |target| std::iter::successors(Some(target), |&element| process.element(element).parent);
-        let on_the_way = BTreeSet::from_iter(targets.into_iter().flat_map(outwards));
+        let on_the_way = BTreeSet::from_iter(targets.into_iter().flat_map(|target| process.outwards(target)));
         // The handlers of a compensation run inside the event that throws it.
-        let may_lead_there = |element| {
+        let may_lead_there = move |element| {
             on_the_way.contains(&element) || matches!(process.element(element).kind, Kind::Throw(_) | Kind::End(_))
         };
-        let (mut ids, mut visited) = (vec![root], 0);
-        while let Some(scope) = ids.get(visited).map(|id| self.token(*id)) {
-            let mut rest = scope.children.range(..);
-            while let Some(&(element, child)) = rest.next() {
-                match element {
-                    Some(element) if !may_lead_there(element) => rest = scope.children.range((Some(element + 1), 0)..),
-                    _ => ids.push(child),
+        let enter = |id| (self.token(id), self.token(id).children.range(..));
+        let mut path = vec![enter(root)];
+        std::iter::once(root).chain(std::iter::from_fn(move || {
+            loop {
+                let (scope, rest) = path.last_mut()?;
+                match rest.next() {
+                    None => drop(path.pop()),
+                    Some(&(Some(element), _)) if !may_lead_there(element) => {
+                        *rest = scope.children.range((Some(element + 1), 0)..);
+                    }
+                    Some(&(_, child)) => {
+                        path.push(enter(child));
+                        return Some(child);
+                    }
                 }
             }
-            visited += 1;
-        }
-        ids
+        }))
     }
 
     /// The ids of the waits, timers and conditions that are open at these events within a scope. `events` ascend.
@@ -53,7 +61,7 @@ impl Instance {
             let sources = element.incoming.iter().map(|flow| process.flow(*flow).source);
             sources.filter(|source| matches!(process.element(*source).kind, Kind::EventGateway)).chain([host])
         });
-        let owned = self.towards(scope, owners).into_iter().flat_map(|token| self.token(token).owned.iter().copied());
+        let owned = self.towards(scope, owners).flat_map(|token| self.token(token).owned.iter().copied());
         owned.filter(|id| self.event_of(*id).is_some_and(|event| events.binary_search(&event).is_ok()))
     }
 }

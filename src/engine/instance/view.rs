@@ -62,13 +62,10 @@ impl Instance {
         self.live.waits.get_mut(&id).map(|wait| &mut **wait)
     }
 
-    /// The waits at these events that see a scope's variables. `events` ascend.
-    pub fn waits_within(&self, scope: u64, events: &[ElementIx]) -> Vec<u64> {
-        match scope {
-            Self::TOP => events.iter().flat_map(|event| self.waits_at(*event)).map(|wait| wait.id).collect(),
-            _ if self.has_token(scope) => self.open_within(scope, events).collect(),
-            _ => Vec::new(),
-        }
+    /// The waits of an event that see a scope's variables.
+    pub fn waits_within(&self, scope: u64, event: &ElementIx) -> impl Iterator<Item = &Wait> {
+        let open = self.has_token(scope).then(|| self.open_within(scope, std::slice::from_ref(event)));
+        open.into_iter().flatten().filter_map(|id| self.wait(id))
     }
 
     /// An element for each token on hold.

@@ -6,7 +6,7 @@ mod list;
 pub use list::{Level, Row};
 
 use crate::store::{Entry, Index};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use list::List;
 
 /// About what an empty list takes in memory.
@@ -14,7 +14,7 @@ const LIST_BYTES: usize = 400;
 /// Follows every entry of an index.
 const END: Entry = Entry(u64::MAX, u64::MAX, u64::MAX);
 
-/// An index as one event sees it. The event is given by its position in the directory.
+/// An index as one event sees it. The event is given by the position of its first listener in the directory.
 pub type View = (Index, u32);
 
 /// Holds every entry of its index up to `through`, each with a floor that is no higher than its true one.
@@ -35,6 +35,8 @@ enum Undo {
 #[derive(Default)]
 pub struct Floors {
     by_index: HashMap<Index, HashMap<u32, Known>>,
+    /// Those that have a list.
+    events: HashSet<u32>,
     undo: Vec<(View, Undo)>,
     /// An estimate on the high side.
     bytes: usize,
@@ -61,6 +63,7 @@ impl Floors {
     /// Adds the entries that come next.
     pub(super) fn extend(&mut self, view: &View, entries: &[Entry], are_the_last: bool) {
         let known = self.by_index.entry(view.0.clone()).or_default().entry(view.1).or_default();
+        self.events.insert(view.1);
         let through = entries.last().copied().filter(|_| !are_the_last).unwrap_or(END);
         self.undo.push((view.clone(), Undo::Through(known.through.replace(through))));
         self.bytes += LIST_BYTES + size_of::<Row>() * entries.len();
@@ -74,10 +77,15 @@ impl Floors {
         }
     }
 
-    /// Call this when an entry of these indexes may have come to demand less.
-    pub fn forget(&mut self, indexes: impl Iterator<Item = Index>, entry: Entry) {
+    /// If not, nothing is known of the event's entries, and so nothing has to be forgotten.
+    pub fn are_kept_for(&self, event: u32) -> bool {
+        self.events.contains(&event)
+    }
+
+    /// Call this when these entries may have come to demand less.
+    pub fn forget(&mut self, entries: impl Iterator<Item = (Index, Entry)>) {
         if !self.by_index.is_empty() {
-            indexes.for_each(|index| self.set_entry(&index, entry, true));
+            entries.for_each(|(index, entry)| self.set_entry(&index, entry, true));
         }
     }
 
@@ -133,6 +141,7 @@ impl Floors {
             lists.retain(|_, known| keeps(known));
             !lists.is_empty()
         });
+        self.events = self.by_index.values().flat_map(HashMap::keys).copied().collect();
         let all = self.by_index.values().flat_map(HashMap::values);
         self.bytes = all.map(|known| LIST_BYTES + known.list.bytes()).sum();
     }
