@@ -48,7 +48,7 @@ pub fn run(args: Args) -> miette::Result<ExitCode> {
     let mut warnings = Vec::new();
     for version in catalog.versions.each_newest() {
         let process = &version.process;
-        describe(&mut out, process, catalog.placement().of(version)).into_diagnostic()?;
+        describe(&mut out, process, catalog.placement.of(version)).into_diagnostic()?;
         let mut found = model::warnings(process, &ids);
         found.extend(scans(process));
         found.sort_by_key(|warning| warning.span.start);

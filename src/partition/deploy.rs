@@ -161,15 +161,16 @@ impl Turn<'_> {
     }
 }
 
-/// The processes that `after` places elsewhere, each as its newest version in `before`.
+/// The processes that `after`, the successor of `before`, places elsewhere, each as its newest version in `before`.
 fn moved<'a>(before: &'a Catalog, after: &'a Catalog, seat: Seat) -> impl Iterator<Item = &'a Arc<Version>> {
-    let home = move |catalog: &Catalog, version| catalog.placement().of(version).partition(seat);
-    let all = (!seat.is_alone()).then(|| before.versions.each_newest()).into_iter().flatten();
-    all.filter(move |version| home(before, version) != home(after, version))
+    let home = move |catalog: &Catalog, version| catalog.placement.of(version).partition(seat);
+    let known = after.placement.touched.iter().map(|position| &after.versions.newest_at(*position).process.id);
+    let known = known.filter_map(|id| before.versions.newest(id));
+    known.filter(move |version| !seat.is_alone() && home(before, version) != home(after, version))
 }
 
 fn describe(catalog: &Catalog, version: &Version, seat: Seat) -> String {
-    match catalog.placement().of(version) {
+    match catalog.placement.of(version) {
         super::Place::ByTag => "spread by tag".into(),
         super::Place::Whole { home, because } => format!("whole in partition {}, because {because}", seat.of_tag(home)),
     }

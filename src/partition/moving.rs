@@ -65,7 +65,7 @@ impl Turn<'_> {
         for &id in &ids {
             let Some(instance) = self.state.instance(id) else { continue };
             let version = &instance.version;
-            let home = match (self.catalog.placement().of(version), &instance.fixed_tags[..]) {
+            let home = match (self.catalog.placement.of(version), &instance.fixed_tags[..]) {
                 (Place::Whole { home, .. }, _) => to.of_tag(home),
                 _ if instance.parent().is_some() => to.index % to.count,
                 _ if to.is_alone() => 0,
@@ -114,7 +114,7 @@ impl Turn<'_> {
     pub fn start_timers(&mut self, to: Seat) -> Vec<(u32, Movable)> {
         let (catalog, mut timers) = (self.catalog.clone(), Vec::new());
         for version in catalog.versions.each_newest() {
-            let Some(home) = catalog.placement().of(version).partition(to).filter(|home| *home != to.index) else {
+            let Some(home) = catalog.placement.of(version).partition(to).filter(|home| *home != to.index) else {
                 continue;
             };
             for id in self.state.tally(version).start_timers.clone() {
@@ -128,7 +128,7 @@ impl Turn<'_> {
     /// The buffered messages of these entries of [`names::EXPIRY`], as each partition is to hold them, this one too.
     pub fn buffered(&mut self, entries: &[Entry], to: Seat) -> Vec<(u64, BTreeMap<u32, Buffered>)> {
         let catalog = self.catalog.clone();
-        let (directory, placement) = (&catalog.directory, catalog.placement());
+        let (directory, placement) = (&catalog.directory, &catalog.placement);
         self.state.store.preload(entries.iter().map(|entry| names::buffered(entry.1)));
         let mut share = |entry: &Entry| {
             let mut held = Buffered::load(&mut self.state, entry.1)?;

@@ -99,7 +99,7 @@ impl Turn<'_> {
             StartTimer::clear(&mut self.state, timer);
         }
         let seat = self.state.totals.seat;
-        if !seat.is_alone() && self.catalog.placement().of(version).partition(seat) != Some(seat.index) {
+        if !seat.is_alone() && self.catalog.placement.of(version).partition(seat) != Some(seat.index) {
             return;
         }
         let (set_at, env) = (self.state.now, self.state.env());

@@ -16,10 +16,7 @@ use crate::{
 };
 use rpds::{RedBlackTreeMapSync, VectorSync};
 use serde::{Deserialize, Serialize};
-use std::{
-    collections::BTreeSet,
-    sync::{Arc, OnceLock},
-};
+use std::{collections::BTreeSet, sync::Arc};
 use xxhash_rust::xxh3::xxh3_128;
 
 /// It never changes, so readers need no lock. A deployment makes a new one, which shares with it all that stays.
@@ -28,8 +25,7 @@ pub struct Catalog {
     pub versions: Arc<Versions>,
     pub directory: Directory,
     pub rules: Service,
-    /// It follows from all models together, so it is worked out only where it is asked for.
-    placement: OnceLock<Placement>,
+    pub placement: Placement,
     deployments: VectorSync<Deployment>,
     /// The digest of each process's present rules.
     ruled_by: RedBlackTreeMapSync<Text, String>,
@@ -49,7 +45,7 @@ impl Catalog {
             versions: self.versions.clone(),
             directory: self.directory.clone(),
             rules: self.rules.clone(),
-            placement: OnceLock::new(),
+            placement: self.placement.successor(),
             deployments: self.deployments.clone(),
             ruled_by: self.ruled_by.clone(),
         }
@@ -59,6 +55,7 @@ impl Catalog {
     fn add_version(&mut self, process: Process) {
         let version = Arc::make_mut(&mut self.versions).add(process, self.deployments.len() as u32 + 1);
         self.directory.add(&version);
+        self.placement.add_version(&self.versions, &version);
     }
 
     fn load_rules(&self, file: &Arc<SourceFile>) -> Result<RuleSet, Problems> {
@@ -66,22 +63,20 @@ impl Catalog {
     }
 
     fn set_rules(&mut self, set: RuleSet, digest: String) {
-        self.ruled_by.insert_mut(set.process().clone(), digest);
+        let (process, old) = (set.process().clone(), self.rules.clone());
         self.rules.insert(set);
-    }
-
-    pub fn placement(&self) -> &Placement {
-        self.placement.get_or_init(|| Placement::new(&self.versions, &self.rules))
+        self.placement.change_rules(&self.versions, &process, &old, &self.rules);
+        self.ruled_by.insert_mut(process, digest);
     }
 
     /// The partitions that have a use for a message.
     pub fn route(&self, screening: &Screening, seat: Seat) -> Route {
-        self.placement().route(&self.directory, screening, seat)
+        self.placement.route(&self.directory, screening, seat)
     }
 
     /// Drops the events that take the message in other partitions only, and tells whether there were any.
     pub(super) fn keep_local(&self, screening: &mut Screening, seat: Seat) -> bool {
-        !seat.is_alone() && self.placement().keep_local(&self.directory, screening, seat)
+        !seat.is_alone() && self.placement.keep_local(&self.directory, screening, seat)
     }
 
     /// How many there have been.

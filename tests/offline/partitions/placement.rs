@@ -2,19 +2,23 @@ use super::{
     ORDER,
     cluster::{Cluster, deployment, message, settings},
 };
-use crate::support::{column, correlay, file, model};
+use crate::support::{Driver, column, correlay, file, model};
 use correlay::{
-    partition::{self, Command, Partition, Place, Reply, Target},
+    partition::{self, Command, Input, Partition, Place, Reply, Target},
     state::Seat,
 };
 use serde_json::json;
+use std::{
+    assert_matches,
+    collections::{BTreeMap, BTreeSet},
+};
 
 /// `spread`, or the home and the reason.
 fn place(process: &str, body: &str, rules: &str) -> String {
     let mut files = vec![file("model.bpmn", &model(body))];
     files.extend((!rules.is_empty()).then(|| file("model.rules.yaml", rules)));
     let catalog = partition::validate(&files).unwrap();
-    match catalog.placement().of(catalog.versions.newest(process).unwrap()) {
+    match catalog.placement.of(catalog.versions.newest(process).unwrap()) {
         Place::ByTag => "spread".into(),
         Place::Whole { home, because } => format!("{home}: {because}"),
     }
@@ -67,6 +71,83 @@ fn a_process_that_is_called_or_started_by_a_rule_counts_as_part_of_its_caller() 
     let rules =
         "process: order\nrules:\n  - on: instance-cancel\n    then: []\n    except:\n      - then: [compensate open]";
     assert_eq!(place("order", &format!("{callees}{ORDER}"), rules), whole);
+}
+
+/// One version of a process, as far as its place goes.
+struct Sketch {
+    process: usize,
+    has_tags: bool,
+    /// `None` computes its callee.
+    calls: Vec<Option<usize>>,
+}
+
+impl Sketch {
+    fn model(&self) -> String {
+        let call = |(place, callee): (usize, &Option<usize>)| {
+            let id = callee.map_or("=name".into(), |callee| format!("p{callee}"));
+            format!(
+                r#"<callActivity id="c{place}"><extensionElements><zeebe:calledElement processId="{id}"/>
+                </extensionElements></callActivity>flow(s c{place})"#
+            )
+        };
+        let (process, tags) = (self.process, if self.has_tags { r#"c:tags="t""# } else { "" });
+        let calls: String = self.calls.iter().enumerate().map(call).collect();
+        model(&format!(r#"<process id="p{process}" {tags}><startEvent id="s"/>{calls}</process>"#))
+    }
+}
+
+/// The home of each deployed process, worked out from all versions and `ruled` calls at once.
+fn homes(versions: &[Sketch], ruled: &BTreeMap<usize, usize>) -> BTreeMap<usize, usize> {
+    let first = |process: usize| versions.iter().position(|version| version.process == process);
+    let mut homes = BTreeMap::from_iter(versions.iter().map(|version| (version.process, version.process)));
+    let mut calls = Vec::from_iter(ruled.clone());
+    for (caller, callee) in versions.iter().flat_map(|it| it.calls.iter().map(|callee| (it.process, callee))) {
+        calls.extend(homes.keys().filter(|any| callee.is_none_or(|named| named == **any)).map(|any| (caller, *any)));
+    }
+    let anchored = versions.iter().filter(|version| version.has_tags || version.calls.contains(&None));
+    let mut binding = BTreeSet::from_iter(anchored.map(|version| version.process));
+    for &(caller, callee) in calls.iter().cycle().take(calls.len() * homes.len() * 2) {
+        if binding.contains(&callee) {
+            binding.insert(caller);
+            let home = std::cmp::min_by_key(homes[&caller], homes[&callee], |home| first(*home));
+            homes.extend([(caller, home), (callee, home)]);
+        }
+    }
+    homes
+}
+
+#[test]
+fn places_that_follow_each_deployment_are_those_of_all_models_together() {
+    let mut shared = 0;
+    for seed in 0..crate::depth::by_depth(20, 200) {
+        let mut rng = fastrand::Rng::with_seed(seed);
+        let (mut versions, mut ruled) =
+            (vec![Sketch { process: 0, has_tags: false, calls: Vec::new() }], BTreeMap::new());
+        let mut driver = Driver::new(&versions[0].model(), partition::Settings::default());
+        for _ in 0..16 {
+            let [caller, callee] = [(); 2].map(|()| rng.choice(&versions).unwrap().process);
+            let deployed = if rng.u8(..3) == 0 {
+                ruled.insert(caller, callee);
+                file(
+                    "a.rules.yaml",
+                    &format!("process: p{caller}\nrules: [{{on: instance-cancel, then: [compensate p{callee}]}}]"),
+                )
+            } else {
+                let calls = (0..rng.u8(..3)).map(|_| (rng.u8(..30) > 0).then(|| rng.usize(..10))).collect();
+                versions.push(Sketch { process: rng.usize(..10), has_tags: rng.u8(..5) == 0, calls });
+                file("a.bpmn", &versions[versions.len() - 1].model())
+            };
+            let reply = driver.feed(&[Input::Command(Command::Deploy { files: vec![deployed], at_start: false })]);
+            assert_matches!(reply[0], Reply::Deployed(_));
+            let catalog = driver.look(|turn| turn.catalog.clone());
+            for (process, expected) in homes(&versions, &ruled) {
+                let place = catalog.placement.of(catalog.versions.newest(&format!("p{process}")).unwrap());
+                assert_matches!(place, Place::Whole { home, .. } if *home == format!("p{expected}"), "seed {seed}");
+                shared += usize::from(process != expected);
+            }
+        }
+    }
+    assert!(shared > 100, "{shared}");
 }
 
 #[test]

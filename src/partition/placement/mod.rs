@@ -1,13 +1,16 @@
 //! Which partitions a process lives in, and so which a message goes to. It follows from the models alone.
 
+mod homes;
+
 use crate::{
     correlate::{Channel, Directory, Listener, Screening, Verdict},
     engine::Version,
-    exceptions::Service,
     feel::Text,
     model::{Address, Element, Kind, Process},
-    state::{Seat, Versions},
+    state::Seat,
 };
+use homes::Resident;
+use rpds::{HashTrieMapSync, RedBlackTreeSetSync, VectorSync};
 use smallvec::SmallVec;
 use std::{collections::BTreeSet, fmt};
 
@@ -42,54 +45,22 @@ impl fmt::Display for Place {
 /// The partitions that have a use for a message, in order. If there is none, any can turn it away.
 pub type Route = SmallVec<u32, 2>;
 
-/// The place of each process, by its position.
+/// The place of each process. Processes are given by their positions.
 #[derive(Debug, Default)]
 pub struct Placement {
-    places: Vec<Place>,
-    /// Whether all its instances, called ones too, are at its home.
-    anchored: Vec<bool>,
+    residents: VectorSync<Resident>,
+    /// Who can start a process, in any version or by a rule. It need not be deployed yet.
+    callers: HashTrieMapSync<Text, RedBlackTreeSetSync<usize>, foldhash::fast::RandomState>,
+    /// Those that compute which process they call.
+    callers_of_any: RedBlackTreeSetSync<usize>,
+    /// Those whose place may differ from that in the catalog before.
+    pub(super) touched: BTreeSet<usize>,
 }
 
 impl Placement {
-    pub fn new(versions: &Versions, rules: &Service) -> Self {
-        let newest: Vec<&Process> = versions.each_newest().map(|version| &version.process).collect();
-        let calls = calls(versions, rules);
-        let called: BTreeSet<usize> = calls.iter().map(|(_, callee)| *callee).collect();
-        // Why messages must find all instances of a process in one place. A call may be bound to an old version.
-        let mut anchors: Vec<Option<String>> = newest.iter().map(|process| anchor(process)).collect();
-        for version in versions.all().iter().filter(|version| called.contains(&version.process_position)) {
-            let in_old_version = || Some(format!("in version {}, {}", version.number, anchor(&version.process)?));
-            let found = &mut anchors[version.process_position];
-            *found = found.take().or_else(in_old_version);
-        }
-
-        // Whoever calls an anchored process shares a home with it: that of the first deployed of them all.
-        let mut homes: Vec<usize> = (0..newest.len()).collect();
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
-            for &(caller, callee) in &calls {
-                if anchors[callee].is_some() && (anchors[caller].is_none() || homes[caller] != homes[callee]) {
-                    let because =
-                        || format!("it starts `{}`, which messages must find in one place", newest[callee].id);
-                    anchors[caller].get_or_insert_with(because);
-                    let home = homes[caller].min(homes[callee]);
-                    (homes[caller], homes[callee], changed) = (home, home, true);
-                }
-            }
-        }
-
-        let anchored = anchors.iter().map(Option::is_some).collect();
-        let place =
-            |(position, anchor): (usize, Option<String>)| match anchor.or_else(|| untagged_start(newest[position])) {
-                Some(because) => Place::Whole { home: newest[homes[position]].id.clone(), because },
-                None => Place::ByTag,
-            };
-        Self { places: anchors.into_iter().enumerate().map(place).collect(), anchored }
-    }
-
     /// The place of a version's process.
     pub fn of(&self, version: &Version) -> &Place {
-        &self.places[version.process_position]
+        &self.residents[version.process_position].place
     }
 
     pub(super) fn route(&self, directory: &Directory, screening: &Screening, seat: Seat) -> Route {
@@ -103,12 +74,12 @@ impl Placement {
 
     /// The partitions in which an event can do something with a message.
     pub(super) fn route_of(&self, listener: &Listener, verdict: &Verdict, seat: Seat) -> Route {
-        let position = listener.version.process_position;
+        let resident = &self.residents[listener.version.process_position];
         if !verdict.is_open() || self.starts_with_several_tags(listener, verdict) {
             Route::new()
-        } else if listener.channel == Channel::Signal && !listener.starts && !self.anchored[position] {
+        } else if listener.channel == Channel::Signal && !listener.starts && !resident.is_anchored {
             (0..seat.count).collect()
-        } else if let Some(home) = self.places[position].partition(seat) {
+        } else if let Some(home) = resident.place.partition(seat) {
             Route::from(&[home])
         } else {
             verdict.tags().iter().map(|tag| seat.of_tag(tag)).collect()
@@ -160,23 +131,4 @@ fn untagged_start(process: &Process) -> Option<String> {
         |start: &&Element| start.message_event().is_some_and(|event| matches!(event.address, Address::Tag(_)));
     let start = process.root.starts.iter().map(|ix| process.element(*ix)).find(|start| !is_tagged(start))?;
     Some(format!("its start event `{}` has no tagFilter", start.id))
-}
-
-/// Who can start whom, by their positions: in any version, or by a rule.
-fn calls(versions: &Versions, rules: &Service) -> BTreeSet<(usize, usize)> {
-    let position = |process: &str| versions.newest(process).map(|version| version.process_position);
-    let callable = || versions.all().iter().filter(|version| version.process.plain_start().is_some());
-    let mut calls = BTreeSet::new();
-    for version in versions.all() {
-        let mut callees: Vec<usize> = rules.started_by(&version.process.id).filter_map(|id| position(id)).collect();
-        for element in &version.process.elements {
-            let Kind::Call(call) = &element.kind else { continue };
-            match call.process.as_constant() {
-                Some(id) => callees.extend(id.to_tag().and_then(|id| position(&id))),
-                None => callees.extend(callable().map(|version| version.process_position)),
-            }
-        }
-        calls.extend(callees.into_iter().map(|callee| (version.process_position, callee)));
-    }
-    calls
 }
