@@ -45,10 +45,8 @@ impl Listener for Service {
     }
 
     fn only_tasks(&self, version: &Version, kind: MilestoneKind) -> Option<Vec<ElementIx>> {
-        let rules =
-            self.rules.get(&version.process.id)?.trees.get(&kind).filter(|_| !self.published.contains(&kind))?;
-        let named: Vec<&Text> = rules.iter().map(|rule| rule.task.as_ref()).collect::<Option<_>>()?;
-        Some(named.into_iter().filter_map(|task| version.process.find(task)).collect())
+        let rules = self.rules.get(&version.process.id).filter(|_| !self.published.contains(&kind))?;
+        Some(rules.only_tasks(kind)?.filter_map(|task| version.process.find(task)).collect())
     }
 
     fn hear(&self, milestone: &Milestone) -> Reaction {

@@ -128,6 +128,12 @@ impl RuleSet {
         Self { process, trees, by_task }
     }
 
+    /// The tasks that the top-level rules of a kind name, unless one of them is for any task.
+    pub(super) fn only_tasks(&self, kind: MilestoneKind) -> Option<impl Iterator<Item = &Text>> {
+        let keys = self.by_task.range((kind, None)..).map(|(key, _)| key).take_while(move |key| key.0 == kind);
+        (!self.by_task.contains_key(&(kind, None))).then(|| keys.filter_map(|key| key.1.as_ref()))
+    }
+
     /// The top-level rules that name the case's task or none, in order.
     fn roots(&self, case: &Case) -> impl Iterator<Item = &Rule> + use<'_> {
         let places = |task: Option<&str>| self.by_task.get(&(case.kind, task.map(Text::from))).map(Vec::as_slice);

@@ -24,18 +24,9 @@ pub(in crate::engine) struct Callee {
 
 impl Run<'_> {
     pub(in crate::engine) fn call(&mut self, token: u64, call: &Call) -> Progress {
-        if self.agenda.copied_bytes >= MAX_COPIED_BYTES {
-            let reason = format!(
-                "the instances that were called at once have been given {} MiB of variables; replay this to call more, or \
-                 set propagateAllParentVariables=\"false\" and map the inputs that each needs",
-                MAX_COPIED_BYTES >> 20
-            );
-            return Err(Stuck::new(HoldKind::Call, reason));
-        }
         let callee = self.callee(&self.name("the called process", &call.process, token)?, &call.binding)?;
         let variables =
             if call.pass_all_variables { self.visible_variables(token) } else { self.token(token).variables.clone() };
-        self.agenda.copied_bytes += variables.values().map(|value| value.as_str().len()).sum::<usize>();
         let child = self.start_child(callee, Role::Token(token), variables);
         self.set_phase(token, Phase::Calling { child, copy: None });
         Ok(())
@@ -63,6 +54,14 @@ impl Run<'_> {
     }
 
     fn callee(&self, process: &str, binding: &Binding) -> Progress<Callee> {
+        if self.agenda.copied_bytes >= MAX_COPIED_BYTES {
+            let reason = format!(
+                "the instances that were started at once have been given {} MiB of variables; replay this to start more. \
+                 A call activity can set propagateAllParentVariables=\"false\" and map the inputs that each needs",
+                MAX_COPIED_BYTES >> 20
+            );
+            return Err(Stuck::new(HoldKind::Call, reason));
+        }
         let version = self.host.resolve(process, binding, &self.instance.version).ok_or_else(|| {
             let which = match binding {
                 Binding::Latest => String::new(),
@@ -99,6 +98,7 @@ impl Run<'_> {
         self.note_at(token, Happening::Called { process: version.process.id.clone(), instance: id });
         let mut child = Instance::new(id, version, start);
         child.live.caller = Some(Caller { instance: self.instance.id, role, depth, exception_depth });
+        self.agenda.copied_bytes += variables.values().map(|value| value.as_str().len()).sum::<usize>();
         // The copy shares its text with the original, so it is no write that needs fuel or has watchers.
         child.token_mut(Instance::TOP).variables = variables;
         self.agenda.others.insert(id, child);
