@@ -1,10 +1,9 @@
 //! Many instances on one tag, and many tags on one instance: the shortcuts give what a scan does, and cost less.
 
 use crate::depth::by_depth;
-use crate::support::{Driver, model};
+use crate::support::{Driver, input, model};
 use correlay::{
     partition::{Command, Input, Settings, Target},
-    scenario::message_step,
     store::Index,
 };
 use serde_json::{Value, json};
@@ -14,10 +13,6 @@ const BY_SCAN: &str = "list contains(ts, payload.t)";
 
 fn step(name: &str, payload: Value) -> Value {
     json!({"message": name, "payload": payload})
-}
-
-fn input(name: &str, payload: Value) -> Input {
-    message_step(&step(name, payload).to_string()).unwrap()
 }
 
 /// An event that gives the instance the message's tags.

@@ -21,6 +21,7 @@ mod project;
 mod ranges;
 mod run;
 mod spread;
+mod stirring;
 mod support;
 mod versions;
 mod why;

@@ -1,10 +1,9 @@
 //! What is remembered of inequalities in Filter 3 spares looks, and changes no result.
 
 use crate::depth::by_depth;
-use crate::support::{Driver, model};
+use crate::support::{Driver, input, model};
 use correlay::{
     partition::{Command, Input, Settings, Target},
-    scenario::message_step,
     store::Reader,
 };
 use fastrand::Rng;
@@ -23,10 +22,6 @@ fn alerts(attributes: &str, filter: &str) -> String {
         </zeebe:ioMapping></extensionElements>message(Set)</intermediateCatchEvent>
         flow(s fork w note turn w) flow(fork set set)</process>"#
     ))
-}
-
-fn input(name: &str, payload: Value) -> Input {
-    message_step(&json!({"message": name, "payload": payload}).to_string()).unwrap()
 }
 
 fn random_inputs(rng: &mut Rng) -> Vec<Input> {

@@ -1,10 +1,9 @@
 //! An event that a deployment leaves as it was is one event, whichever versions have instances.
 
 use crate::depth::by_depth;
-use crate::support::{Driver, model};
+use crate::support::{Driver, input, model};
 use correlay::{
     partition::{Command, Input, Settings, Target},
-    scenario::message_step,
     store::{Counters, Reader},
 };
 use fastrand::Rng;
@@ -21,10 +20,6 @@ fn version(padding: usize, attributes: &str, filter: &str, spaces: usize) -> Str
         <intermediateCatchEvent id="turn" c:dataFilter="n = payload.n">message(Turn)</intermediateCatchEvent>
         flow(s w note turn w)</process>"#
     ))
-}
-
-fn input(name: &str, payload: Value) -> Input {
-    message_step(&json!({"message": name, "payload": payload}).to_string()).unwrap()
 }
 
 fn run(seed: u64, changes_always: bool) -> Value {

@@ -20,6 +20,8 @@ pub struct Driver {
     pub pages_read: usize,
     /// Of the journal, by [`Self::look`] too.
     pub entries_read: usize,
+    /// Of indexes.
+    pub entries_written: usize,
     pub commits: usize,
     /// The most bytes of records that one commit has read, and that one has written.
     pub heaviest: (usize, usize),
@@ -43,6 +45,7 @@ impl Driver {
             records_read: 0,
             pages_read: 0,
             entries_read: 0,
+            entries_written: 0,
             commits: 0,
             heaviest: (0, 0),
             reopen: false,
@@ -85,6 +88,7 @@ impl Driver {
         self.store.apply(&batch.writes);
         let written = batch.writes.records.iter().flat_map(|(_, record)| record).map(|record| record.len()).sum();
         self.heaviest = (self.heaviest.0.max(read), self.heaviest.1.max(written));
+        self.entries_written += batch.writes.indexes.iter().map(|it| it.add.len() + it.remove.len()).sum::<usize>();
         self.commits += 1;
         self.outgoing.extend(batch.outgoing);
         replies.extend(batch.replies);

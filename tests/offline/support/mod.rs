@@ -12,10 +12,10 @@ pub use notation::model;
 
 use correlay::{
     files::SourceFile,
-    partition::Settings,
+    partition::{Input, Settings},
     scenario::{self, JsonLines, Options},
 };
-use serde_json::Value;
+use serde_json::{Value, json};
 use std::{
     path::Path,
     process::{Command, Output},
@@ -27,6 +27,11 @@ pub const START: i64 = 1_893_456_000_000;
 
 pub fn file(name: &str, text: &str) -> Arc<SourceFile> {
     Arc::new(SourceFile::new(name, text))
+}
+
+/// A message as the inbox brings it.
+pub fn input(name: &str, payload: Value) -> Input {
+    scenario::message_step(&json!({"message": name, "payload": payload}).to_string()).unwrap()
 }
 
 /// Plays `steps` on `model(body)`. See [`play_files`].
