@@ -27,10 +27,6 @@ impl Inequalities {
         self.all.is_empty()
     }
 
-    pub fn read(&self, variable: &str) -> bool {
-        self.all.iter().any(|(sides, _)| sides.reads(variable))
-    }
-
     pub fn of_wait(&self, instance: &Instance, wait: &Wait, env: Env) -> Level {
         let scope = |name: &str| instance.variable(wait.scope, name);
         self.level(|sides| &sides.instance, &scope, env, u64::MAX)

@@ -21,15 +21,6 @@ pub enum Channel {
     Signal,
 }
 
-/// Where buffered messages are listed besides their own addresses, for the sake of large instances.
-#[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(super) struct WiderLists {
-    /// At [`Listener::untagged_message_address`].
-    pub untagged: bool,
-    /// At [`Listener::name_address`].
-    pub by_name: bool,
-}
-
 /// An event of one version that a message or a signal can trigger.
 ///
 /// Where a deployment leaves an event as it was, its new listener stands for the earlier ones too, and shares their
@@ -162,25 +153,7 @@ impl Listener {
 
     /// Where buffered messages are listed by tag alone, whatever their other values.
     pub fn tag_addresses(&self, name: &str, tags: &[Text]) -> Addresses {
-        self.addresses(self.name_address(name), tags)
-    }
-
-    /// Where they are listed by name alone.
-    pub(super) fn name_address(&self, name: &str) -> u64 {
-        self.untagged_address(name, &[])
-    }
-
-    /// Lists that hold every buffered message for an instance with these tags, if Filter 3 [weighs](Plan::weighs) anything.
-    pub(super) fn early_lists(&self, name: &str, tags: &[Text]) -> Addresses {
-        match self.wider_lists().by_name && !(self.plan.is_tagged() && tags.len() <= wide::MANY) {
-            true => Addresses::from([self.name_address(name)]),
-            false => self.tag_addresses(name, tags),
-        }
-    }
-
-    pub(super) fn wider_lists(&self) -> WiderLists {
-        let untagged = self.may_have_many_tags();
-        WiderLists { untagged, by_name: self.plan.weighs_anything() && (untagged || !self.plan.is_tagged()) }
+        self.addresses(self.untagged_address(name, &[]), tags)
     }
 
     pub(super) fn untagged_message_address(&self, message: &Message, env: Env) -> u64 {

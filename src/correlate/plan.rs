@@ -1,6 +1,6 @@
 use super::inequalities::Inequalities;
 use crate::{
-    feel::{Expression, Text},
+    feel::Expression,
     model::{Address, Deliver, MessageEvent},
 };
 use std::fmt;
@@ -11,9 +11,6 @@ pub struct Plan {
     pub(super) by: By,
     pub(super) equalities: Vec<Sides>,
     pub(super) inequalities: Inequalities,
-    /// The variables that Filter 3 reads outside its equalities.
-    weighed: Vec<Text>,
-    reads_clock: bool,
     has_data_filter: bool,
     oldest_only: bool,
 }
@@ -41,20 +38,10 @@ impl Plan {
             Address::Key(_) => By::Key,
         };
         let conjuncts = Vec::from_iter(event.data_filter.iter().flat_map(Expression::conjuncts));
-        let (mut equalities, mut weighed) = (Vec::new(), Vec::new());
-        for conjunct in &conjuncts {
-            match conjunct.as_equality().and_then(|(left, right)| Sides::of(left, right)) {
-                Some((sides, _)) => equalities.push(sides),
-                None => {
-                    weighed.extend(conjunct.reads().iter().map(|path| path[0].clone()).filter(|it| !is_message(it)))
-                }
-            }
-        }
+        let pairs = conjuncts.iter().filter_map(Expression::as_equality);
         Self {
             by,
-            equalities,
-            weighed,
-            reads_clock: conjuncts.iter().any(|conjunct| !conjunct.is_pure()),
+            equalities: pairs.filter_map(|(left, right)| Some(Sides::of(left, right)?.0)).collect(),
             inequalities: Inequalities::among(&conjuncts),
             has_data_filter: event.data_filter.is_some(),
             oldest_only: event.deliver == Deliver::One,
@@ -89,26 +76,6 @@ impl Plan {
         self.oldest_only
     }
 
-    /// Whether a change of this variable gives a wait another address.
-    pub(super) fn is_indexed_by(&self, variable: &str) -> bool {
-        self.equalities.iter().any(|sides| sides.reads(variable))
-    }
-
-    /// Whether a change of this variable can let in a message that is already at the wait's address.
-    pub(super) fn weighs(&self, variable: &str) -> bool {
-        self.weighed.iter().any(|name| name == variable)
-    }
-
-    /// The same for any variable, or the clock.
-    pub(super) fn weighs_anything(&self) -> bool {
-        self.reads_clock || !self.weighed.is_empty()
-    }
-
-    /// Whether Filter 3 may change its mind at any time.
-    pub(super) fn reads_clock(&self) -> bool {
-        self.reads_clock
-    }
-
     /// Whether the public tag sets are all the index that it needs, so that its waits cost no writes.
     pub(super) fn uses_tag_sets(&self) -> bool {
         self.by == By::Tag && self.equalities.is_empty() && !self.oldest_only
@@ -119,6 +86,7 @@ impl Sides {
     /// With whether `left` is the instance's.
     pub fn of(left: Expression, right: Expression) -> Option<(Self, bool)> {
         let reads_only = |side: &Expression, message: bool| {
+            let is_message = |name: &str| name == "payload" || name == "envelope";
             side.is_pure()
                 && !side.reads().is_empty()
                 && side.reads().iter().all(|path| is_message(&path[0]) == message)
@@ -128,14 +96,6 @@ impl Sides {
             .find(|(instance, message, _)| reads_only(instance, false) && reads_only(message, true))
             .map(|(instance, message, is_left)| (Self { instance, message }, is_left))
     }
-
-    pub fn reads(&self, variable: &str) -> bool {
-        self.instance.reads().iter().any(|path| path[0] == variable)
-    }
-}
-
-fn is_message(name: &str) -> bool {
-    name == "payload" || name == "envelope"
 }
 
 impl fmt::Display for Plan {

@@ -13,7 +13,7 @@ const INSTANT_TIMER_COST: u64 = 10;
 const REFILLS: u8 = 3;
 
 pub const MAX_CALL_DEPTH: u32 = 1_000;
-/// The variables that one command copies into the instances that it calls, all of which go into one commit.
+/// The variables that one command copies into the instances that it starts, all of which go into one commit.
 pub const MAX_COPIED_BYTES: usize = 512 << 20;
 /// Processes that rules started within each other.
 pub const MAX_EXCEPTION_DEPTH: u32 = 8;

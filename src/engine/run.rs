@@ -63,7 +63,7 @@ pub(super) struct Agenda {
     pub fuel: Fuel,
     /// How many timers in a row were due at once.
     pub instant_timers: u32,
-    /// The size of the variables that called instances were given.
+    /// The size of the variables that calls and rules have given to new instances.
     pub copied_bytes: usize,
     /// Writes, by scope and name, that conditions and constraints have yet to hear of.
     pub changes: SmallVec<(u64, Text), 2>,

@@ -54,7 +54,8 @@ impl Run<'_> {
     }
 
     fn callee(&self, process: &str, binding: &Binding) -> Progress<Callee> {
-        if self.agenda.copied_bytes >= MAX_COPIED_BYTES {
+        // An instance that has ended can hold nothing, so a refusal would lose its compensation.
+        if self.agenda.copied_bytes >= MAX_COPIED_BYTES && self.instance.state.is_running() {
             let reason = format!(
                 "the instances that were started at once have been given {} MiB of variables; replay this to start more. \
                  A call activity can set propagateAllParentVariables=\"false\" and map the inputs that each needs",

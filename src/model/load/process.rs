@@ -8,7 +8,7 @@ use super::{
     unread::way_out,
 };
 use crate::{
-    feel::{Expression, Text},
+    feel::Text,
     model::{
         Element, ElementIx, Kind, Process,
         xml::{self, bpmn_name},
@@ -60,8 +60,7 @@ pub fn load<'a>(reader: &Reader<'a>, node: Node<'a>) -> Loaded<Process> {
         digest: digest([node].into_iter().chain(referenced)),
         version_tag: version_tag.map(|tag| tag.text().into()),
         tags: tags?,
-        watchers: readers(&elements, Element::condition),
-        filter_readers: readers(&elements, |element| element.message_event()?.data_filter.as_ref()),
+        watchers: watchers(&elements),
         index: elements.iter().zip(0..).map(|(element, ix)| (element.id.clone(), ix)).collect(),
         elements,
         flows,
@@ -147,14 +146,12 @@ fn label(node: Node) -> Option<Text> {
     xml::value(node, "name").map(Text::from)
 }
 
-/// By variable, the elements whose expression reads it.
-fn readers(elements: &[Element], expression: fn(&Element) -> Option<&Expression>) -> HashMap<Text, Vec<ElementIx>> {
-    let mut readers = HashMap::<_, Vec<_>>::new();
+fn watchers(elements: &[Element]) -> HashMap<Text, Vec<ElementIx>> {
+    let mut watchers = HashMap::<_, Vec<_>>::new();
     for (ix, element) in (0..).zip(elements) {
-        for path in expression(element).into_iter().flat_map(Expression::reads) {
-            let of_variable = readers.entry(path[0].clone()).or_default();
-            of_variable.extend((of_variable.last() != Some(&ix)).then_some(ix));
+        for path in element.condition().iter().flat_map(|condition| condition.reads()) {
+            watchers.entry(path[0].clone()).or_default().push(ix);
         }
     }
-    readers
+    watchers
 }

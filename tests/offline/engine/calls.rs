@@ -3,9 +3,9 @@
 use super::{
     notation::*,
     play,
-    solo::{Solo, json},
+    solo::{Solo, json, source},
 };
-use correlay::{engine::Command, message::Message};
+use correlay::{engine::Command, message::Message, partition::validate};
 
 fn calling(activity: Node, more: &[String], child: &[String]) -> String {
     file(&[process("p", &[&[run_of([activity, task("next")])], more].concat()), process("child", child)])
@@ -128,4 +128,23 @@ fn calls_that_would_copy_too_much_go_on_hold_and_a_replay_makes_as_many_again() 
         assert_eq!((solo.instances.len() - 1, solo.instance(instance).holds().count()), (called, 300 - called));
         let _ = solo.apply(&(), Command::Replay { instance, hold: None });
     }
+}
+
+#[test]
+fn what_rules_start_counts_against_that_limit_unless_their_instance_has_ended() {
+    let processes = [("p", task("each").each(false, None)), ("q", task("work")), ("undo", task("mend"))];
+    let bpmn = file(&processes.map(|(id, activity)| process(id, &[run_of([activity])])));
+    let files = [
+        source("model.bpmn", &bpmn),
+        source("p.rules.yaml", "process: p\nrules: [{on: task-start, then: [replace q]}]"),
+        source("q.rules.yaml", "process: q\nrules: [{on: instance-cancel, then: [compensate undo]}]"),
+    ];
+    let (mut solo, rules) = (Solo::with(&bpmn), validate(&files).unwrap().rules);
+    solo.loop_limit = Some(1_000_000);
+    let variables = format!(r#"{{"items": {:?}, "blob": "{}"}}"#, [0; 150], "x".repeat(4 << 20));
+    let instance = solo.start(&rules, &Message::new("start.p", json(&variables)));
+    assert_eq!((solo.instances.len() - 1, solo.instance(instance).holds().count()), (128, 22));
+    solo.apply(&rules, Command::Replay { instance, hold: None }).unwrap();
+    solo.apply(&rules, Command::Cancel { instance }).unwrap();
+    assert_eq!(solo.instances.len() - 1, 300);
 }
