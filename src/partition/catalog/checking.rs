@@ -71,7 +71,7 @@ impl Catalog {
             return Ok((None, report));
         }
         next.deployments.push_back_mut(deployment);
-        Ok((Some(next), report))
+        Ok((Some(next.finished()), report))
     }
 }
 

@@ -51,6 +51,12 @@ impl Catalog {
         }
     }
 
+    /// Ends the changes to a successor.
+    fn finished(mut self) -> Self {
+        self.placement.finish(&self.versions, &self.rules);
+        self
+    }
+
     /// It belongs to the deployment that is pushed next.
     fn add_version(&mut self, process: Process) {
         let version = Arc::make_mut(&mut self.versions).add(process, self.deployments.len() as u32 + 1);

@@ -53,7 +53,7 @@ impl Catalog {
             }
             next.deployments.push_back_mut(deployment);
         }
-        Ok(Some(next))
+        Ok(Some(next.finished()))
     }
 
     /// How many a store has had.

@@ -2,7 +2,8 @@
 //!
 //! A process *binds* its callers if messages must find its instances in one place, in any of its versions, since a call
 //! may be bound to an old one. They then share a home: that of the first deployed of them all. Versions only add calls,
-//! so a deployment costs the processes whose place it changes.
+//! so a deployment costs the processes whose place it changes. All are visited only for a process's first computed call,
+//! and when a rule no longer starts what it did.
 
 use super::{Place, Placement, anchor, untagged_start};
 use crate::{engine::Version, exceptions::Service, feel::Text, model::Kind, state::Versions};
@@ -45,7 +46,7 @@ impl Placement {
     /// A copy to deploy on, which shares all with this one.
     pub(in crate::partition) fn successor(&self) -> Self {
         let (residents, callers) = (self.residents.clone(), self.callers.clone());
-        Self { residents, callers, callers_of_any: self.callers_of_any.clone(), touched: BTreeSet::new() }
+        Self { residents, callers, callers_of_any: self.callers_of_any.clone(), ..Self::default() }
     }
 
     /// Versions must come in the order of their positions.
@@ -91,13 +92,17 @@ impl Placement {
         new: &Service,
     ) {
         let started = BTreeSet::from_iter(new.started_by(process));
-        if old.started_by(process).all(|id| started.contains(id)) {
-            return self.add_rules(versions, process, new);
+        self.has_lost_calls |= old.started_by(process).any(|id| !started.contains(id));
+        self.add_rules(versions, process, new);
+    }
+
+    /// Must follow the last change. Where a call has gone a home may fall apart, so all is worked out anew.
+    pub(in crate::partition) fn finish(&mut self, versions: &Versions, rules: &Service) {
+        if self.has_lost_calls {
+            *self = Self::default();
+            versions.all().iter().for_each(|version| self.add_version(versions, version));
+            versions.each_newest().for_each(|version| self.add_rules(versions, &version.process.id, rules));
         }
-        // Only here can a call go away, and with it a home fall apart.
-        *self = Self::default();
-        versions.all().iter().for_each(|version| self.add_version(versions, version));
-        versions.each_newest().for_each(|version| self.add_rules(versions, &version.process.id, new));
     }
 
     fn add_rules(&mut self, versions: &Versions, process: &str, rules: &Service) {
@@ -121,8 +126,10 @@ impl Placement {
     }
 
     /// Draws the consequences of calls that are new, or whose callee has come to bind.
-    fn follow(&mut self, versions: &Versions, mut calls: Vec<Call>) {
-        while let Some((caller, callee)) = calls.pop() {
+    fn follow(&mut self, versions: &Versions, calls: Vec<Call>) {
+        // Oldest first, or each older caller would move all that came before it to its own home.
+        let mut calls = BTreeSet::from_iter(calls);
+        while let Some((caller, callee)) = calls.pop_first() {
             if !self.residents[callee].binds() {
                 continue;
             }

@@ -53,6 +53,7 @@ pub struct Placement {
     callers: HashTrieMapSync<Text, RedBlackTreeSetSync<usize>, foldhash::fast::RandomState>,
     /// Those that compute which process they call.
     callers_of_any: RedBlackTreeSetSync<usize>,
+    has_lost_calls: bool,
     /// Those whose place may differ from that in the catalog before.
     pub(super) touched: BTreeSet<usize>,
 }
