@@ -79,9 +79,9 @@ impl Holder {
             if listener.plan.is_tagged() && !listener.plan.equalities.is_empty() {
                 self.addresses.extend(listener.tag_addresses(&message.name, verdict.tags()));
             }
-            let wider = directory.wider_lists(listener);
-            self.addresses.extend(wider.untagged.then(|| listener.untagged_message_address(message, env)));
-            self.addresses.extend(wider.by_name.then(|| listener.name_address(&message.name)));
+            if directory.lists_untagged(listener) {
+                self.addresses.push(listener.untagged_message_address(message, env));
+            }
         }
         self.addresses.sort_unstable();
         self.addresses.dedup();
@@ -207,7 +207,8 @@ fn merged(
     numbers
 }
 
-/// As [`at`], for the addresses of a wait, and without messages that its inequalities are known to refuse.
+/// As [`at`], for the addresses of a wait, and without messages that its inequalities are known to refuse. The second
+/// is the oldest of those, if any.
 pub fn for_wait(
     state: &mut State,
     listener: &Listener,
@@ -215,19 +216,24 @@ pub fn for_wait(
     wait: &Wait,
     from: u64,
     limit: usize,
-) -> Vec<u64> {
+) -> (Vec<u64>, Option<u64>) {
     let (env, inequalities) = (state.env(), &listener.plan.inequalities);
-    merged(state, &listener.wait_addresses(instance, wait, env), from, limit, |state, index, after| {
-        if inequalities.is_empty() || state.store.entries(&index, None, CROWD).len() < CROWD {
-            return state.store.entries(&index, after, limit);
-        }
-        // Seen from the wait, it is the message that must be under the ceiling.
-        let (view, ceiling) = ((index, listener.first_position), inequalities.of_wait(instance, wait, env).inverted());
+    let addresses = listener.wait_addresses(instance, wait, env);
+    let all = at(state, &addresses, from, limit);
+    if inequalities.is_empty() || all.len() < CROWD {
+        return (all, None);
+    }
+    // Seen from the wait, it is the message that must be under the ceiling.
+    let ceiling = inequalities.of_wait(instance, wait, env).inverted();
+    let fitting = merged(state, &addresses, from, limit, |state, index, after| {
+        let view = (index, listener.first_position);
         let rows = state.store.under(&view, ceiling, after, limit);
         let unmeasured = Vec::from_iter(rows.iter().filter(|row| row.1 == Level::LOWEST).map(|row| row.0));
         measure(state, listener, &view, &unmeasured);
         rows.into_iter().map(|row| row.0).collect()
-    })
+    });
+    let passed_over = all.into_iter().enumerate().find(|(place, number)| fitting.get(*place) != Some(number));
+    (fitting, passed_over.map(|(_, number)| number))
 }
 
 fn measure(state: &mut State, listener: &Listener, view: &View, entries: &[Entry]) {

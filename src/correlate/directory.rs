@@ -1,6 +1,6 @@
 //! Who listens for which name.
 
-use super::{Channel, Listener, listener::WiderLists, selection::Selection};
+use super::{Channel, Listener, selection::Selection};
 use crate::{
     engine::Version,
     feel::{Env, Text},
@@ -8,7 +8,7 @@ use crate::{
     model::ElementIx,
 };
 use foldhash::{HashMap, fast::RandomState};
-use rpds::{HashTrieMapSync, VectorSync};
+use rpds::{HashTrieMapSync, HashTrieSetSync, VectorSync};
 use smallvec::SmallVec;
 use std::sync::{Arc, OnceLock};
 
@@ -26,8 +26,8 @@ pub struct Directory {
     names: [Names; 2],
     /// Of the events with one signature, channel and name, the last that takes a payload of any type.
     last_alike: HashTrieMapSync<(u64, Channel, Option<Text>), u32, RandomState>,
-    /// By signature, what any event with it needs. An old version may come to take what was buffered for another.
-    wider_lists: HashTrieMapSync<u64, WiderLists, RandomState>,
+    /// The signatures of the events that may have many tags. An old version may come to take what another has buffered.
+    with_many_tags: HashTrieSetSync<u64, RandomState>,
 }
 
 #[derive(Debug, Default)]
@@ -73,7 +73,7 @@ impl Directory {
                 listener.succeed(earlier);
             }
             own.by_element.insert(ix, listener.position);
-            own.clock_readers.extend(listener.plan.reads_clock().then_some(ix));
+            own.clock_readers.extend(listener.data_filter().is_some_and(|filter| !filter.is_pure()).then_some(ix));
             self.add_listener(listener);
         }
         self.versions.push_back_mut(own);
@@ -84,10 +84,8 @@ impl Directory {
         if !listener.starts && listener.event().is_none_or(|event| event.item_type.is_none()) {
             self.last_alike.insert_mut(likeness(&listener), position);
         }
-        let (own, others) = (listener.wider_lists(), self.wider_lists(&listener));
-        let both = WiderLists { untagged: own.untagged || others.untagged, by_name: own.by_name || others.by_name };
-        if both != others {
-            self.wider_lists.insert_mut(listener.signature, both);
+        if listener.may_have_many_tags() {
+            self.with_many_tags.insert_mut(listener.signature);
         }
         self.listeners.push_back_mut(listener);
         self.latest.push_back_mut(position);
@@ -138,8 +136,9 @@ impl Directory {
         &self.of_version(version).clock_readers
     }
 
-    pub(super) fn wider_lists(&self, listener: &Listener) -> WiderLists {
-        self.wider_lists.get(&listener.signature).copied().unwrap_or_default()
+    /// Whether the messages that it buffers are also listed without their tags.
+    pub(super) fn lists_untagged(&self, listener: &Listener) -> bool {
+        self.with_many_tags.contains(&listener.signature)
     }
 
     fn of_version(&self, version: &Version) -> &VersionListeners {

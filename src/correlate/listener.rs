@@ -185,11 +185,6 @@ impl Listener {
         self.plan.is_tagged() && self.version.process.tags.as_ref().is_some_and(|tags| !tags.has_a_fixed_size())
     }
 
-    /// Whether its waits in one instance all accept the same messages, and only the oldest gets each.
-    pub fn has_waits_in_line(&self) -> bool {
-        self.plan.oldest_only() && self.plan.by != By::Key && self.name.is_some() && self.data_filter().is_none()
-    }
-
     pub fn name_of<'a>(&'a self, wait: &'a Wait) -> &'a str {
         wait.name.as_deref().or(self.name.as_deref()).unwrap_or_default()
     }
@@ -198,7 +193,7 @@ impl Listener {
         xxh3_64_with_seed(values, xxh3_64_with_seed(name.as_bytes(), self.signature))
     }
 
-    fn addresses(&self, base: u64, tags: &[Text]) -> Addresses {
+    pub(super) fn addresses(&self, base: u64, tags: &[Text]) -> Addresses {
         match self.plan.by {
             By::Nothing => Addresses::from([base]),
             By::Tag | By::Key => tags.iter().map(|tag| xxh3_64_with_seed(tag.as_bytes(), base)).collect(),

@@ -9,6 +9,7 @@ mod evidence;
 mod inequalities;
 mod listener;
 pub mod marks;
+pub mod memo;
 mod plan;
 mod screening;
 mod search;

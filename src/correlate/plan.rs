@@ -1,6 +1,6 @@
 use super::inequalities::Inequalities;
 use crate::{
-    feel::Expression,
+    feel::{Expression, Path},
     model::{Address, Deliver, MessageEvent},
 };
 use std::fmt;
@@ -76,7 +76,12 @@ impl Plan {
         self.oldest_only
     }
 
-    /// Whether the public tag sets are all the index that it needs, so that its waits cost no writes.
+    /// Whether a change of what is at this path gives a wait another address.
+    pub(super) fn is_indexed_by(&self, path: &Path) -> bool {
+        self.equalities.iter().any(|sides| sides.instance.reads().contains(path))
+    }
+
+    /// Whether the public tag sets are all the index that it needs, so that its waits cost no writes unless they are wide.
     pub(super) fn uses_tag_sets(&self) -> bool {
         self.by == By::Tag && self.equalities.is_empty() && !self.oldest_only
     }

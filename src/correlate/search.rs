@@ -1,6 +1,6 @@
 //! Fixes the receivers of a message (rule 5), a stretch of candidates at a time.
 
-use super::{Directory, Listener, Screening, Verdict, waits, wide};
+use super::{Directory, Listener, Screening, Verdict, memo, waits, wide};
 use crate::{
     engine::{self, Instance, InstanceId, Wait},
     feel::Text,
@@ -34,7 +34,7 @@ impl From<Entry> for Receiver {
 /// Where the candidates for one tag or address of a message are listed.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub enum Source {
-    /// `Entry(instance, 0, 0)`, of which each wait at the event is tried.
+    /// `Entry(instance, 0, 0)`, of which each wait at the event is tried unless it is wide.
     Carriers(Text, Sieve),
     /// `Entry(wait, instance, 0)`.
     Waits(Index),
@@ -112,7 +112,7 @@ impl Source {
 impl Verdict {
     /// The source for each of its addresses in turn, and then once more for each tag if the event has wide waits.
     pub fn source(&self, state: &State, listener: &Listener, message: &Message, place: usize) -> Option<Source> {
-        if listener.starts || listener.plan.uses_tag_sets() {
+        if listener.starts || (listener.plan.uses_tag_sets() && place < self.addresses.len()) {
             Some(Source::Carriers(self.tags().get(place)?.clone(), listener.sieve()))
         } else if let Some(address) = self.addresses.get(place) {
             Some(Source::Waits(waits::index(listener, *address)))
@@ -223,6 +223,8 @@ impl Search {
         }
         let tag = verdict.tags().get(self.place % verdict.addresses.len()).cloned();
         let (mut is_over, mut idle, mut last_tried) = (is_last, Vec::new(), None);
+        // Each with its instance. Only those of an instance that has a memo have to be noted.
+        let mut wary = Vec::new();
         'entries: for entry in entries {
             if pass.is_spent() {
                 is_over = false;
@@ -246,6 +248,7 @@ impl Search {
                 if !waits::is_addressed(listener, wait, &pass.message.name, tag.as_slice())
                     || !verdict.try_wait(listener, instance, wait, pass.message, env)
                 {
+                    wary.extend(instance.memo.is_some().then_some((id, wait.id)));
                     continue;
                 }
                 let receiver = Entry(wait.id, id, self.verdict as u64);
@@ -262,12 +265,20 @@ impl Search {
             // Only those that were tried, whose instances are at hand.
             for entry in entries.into_iter().take_while(|entry| Some(*entry) <= last_tried) {
                 let (id, named) = source.candidate(entry);
-                let levels = pass.state.instance(id).into_iter().flat_map(|instance| {
-                    open_waits(listener, instance, named)
-                        .map(|it| listener.plan.inequalities.of_wait(instance, it, env))
-                });
-                let floor = Level::least(levels);
+                let instance = pass.state.instance(id).into_iter();
+                let waits =
+                    instance.flat_map(|instance| open_waits(listener, instance, named).map(move |it| (instance, it)));
+                let floor = Level::least(waits.map(|(instance, wait)| {
+                    wary.extend(instance.memo.is_some().then_some((id, wait.id)));
+                    listener.plan.inequalities.of_wait(instance, wait, env)
+                }));
                 pass.state.floors().measure(&view, entry, floor);
+            }
+        }
+        for (id, wait) in wary {
+            if let Some(mut instance) = pass.state.lend(id) {
+                memo::make_wary(&mut instance, wait);
+                pass.state.restore(instance);
             }
         }
         if let Source::Carriers(tag, sieve) = source {
@@ -285,14 +296,14 @@ impl Search {
     }
 }
 
-/// The waits of a candidate that messages can reach now: the one that it names, or else all at the event.
+/// The waits of a candidate that messages can reach now: the one that it names, or else all at the event that are not wide.
 fn open_waits<'a>(
     listener: &Listener,
     instance: &'a Instance,
     named: Option<u64>,
 ) -> impl Iterator<Item = &'a Wait> + use<'a> {
     let event = listener.element_in(&instance.version).filter(|_| instance.state == engine::State::Active);
-    let all = event.filter(|_| named.is_none()).map(|event| instance.waits_at(event));
+    let all = event.filter(|_| named.is_none()).map(|event| wide::narrow(listener, instance, event));
     let named = named.and_then(|wait| instance.wait(wait)).filter(|wait| Some(wait.element) == event);
     all.into_iter().flatten().chain(named)
 }

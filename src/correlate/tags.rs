@@ -21,14 +21,12 @@ pub fn within(value: &Value) -> Tags {
     }
 }
 
-/// Whether writing these top-level variables can change the instance's tags.
-pub fn depend_on<'a>(instance: &Instance, mut variables: impl Iterator<Item = &'a Text>) -> bool {
-    instance
-        .version
-        .process
-        .tags
-        .as_ref()
-        .is_some_and(|tags| !tags.is_pure() || variables.any(|name| tags.reads().iter().any(|path| path[0] == *name)))
+/// Whether these changes of readings, each after its scope, can change the instance's tags.
+pub fn depend_on(instance: &Instance, written: &[(u64, usize)]) -> bool {
+    let process = &instance.version.process;
+    let gives_tags =
+        |&(scope, reading): &(u64, usize)| scope == Instance::TOP && process.readings.get(reading).gives_tags;
+    process.tags.as_ref().is_some_and(|tags| !tags.is_pure() || written.iter().any(gives_tags))
 }
 
 /// The tags that the instance's variables give now, after those that it has for life.

@@ -1,6 +1,6 @@
 //! Keeps open waits in the indexes of their plans, and tries Filter 3 on them.
 
-use super::{Check, Directory, Listener, Verdict, WaitEvidence, plan::By, wide};
+use super::{Check, Directory, Listener, Verdict, WaitEvidence, memo, plan::By, wide};
 use crate::{
     engine::{self, Filed, Instance, InstanceId, Wait},
     feel::{Env, Scope, Text},
@@ -13,8 +13,7 @@ use foldhash::HashSet;
 /// Brings a wait's place in the indexes up to date with its instance's state, tags and data.
 pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, id: u64) {
     let Some(wait) = instance.wait(id) else { return };
-    let listener = directory.at(&instance.version, wait.element).filter(|listener| !listener.plan.uses_tag_sets());
-    let Some(listener) = listener else { return };
+    let Some(listener) = directory.at(&instance.version, wait.element) else { return };
     let filed: Filed = if instance.state == engine::State::Suspended {
         // No message is to try it, but one with its key must not expire.
         let key = wait.key.as_ref().filter(|_| listener.plan.by == By::Key);
@@ -22,6 +21,8 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
     } else if wide::applies(listener, instance, wait) {
         state.totals.wide_events.insert(listener.first_position);
         [wide::filed(listener, instance, wait, state.env())].into()
+    } else if listener.plan.uses_tag_sets() {
+        Filed::new()
     } else {
         listener.wait_addresses(instance, wait, state.env()).into_iter().map(|address| listener.own(address)).collect()
     };
@@ -36,6 +37,7 @@ pub fn file(state: &mut State, directory: &Directory, instance: &mut Instance, i
         if let Some(wait) = instance.wait_mut(id) {
             wait.filed = filed;
         }
+        memo::note_filed(listener, instance, id);
     }
 }
 
@@ -145,13 +147,29 @@ impl Verdict {
         passed
     }
 
-    /// All three filters for one wait. The verdict, if the wait accepts the message.
-    pub fn of_wait(listener: &Listener, instance: &Instance, wait: &Wait, message: &Message, env: Env) -> Option<Self> {
-        let mut verdict = Self::of(listener, message, env);
-        let accepted = verdict.is_open()
-            && has_tag(listener, instance, verdict.tags())
-            && is_addressed(listener, wait, &message.name, verdict.tags())
-            && verdict.try_wait(listener, instance, wait, message, env);
-        accepted.then_some(verdict)
+    /// Filters 1 and 2, if they let the message through to the instance.
+    pub fn for_instance(listener: &Listener, instance: &Instance, message: &Message, env: Env) -> Option<Self> {
+        Some(Self::of(listener, message, env)).filter(|it| it.is_open() && has_tag(listener, instance, it.tags()))
     }
+
+    /// All three filters for one wait.
+    pub fn of_wait(listener: &Listener, instance: &Instance, wait: &Wait, message: &Message, env: Env) -> Answer {
+        let Some(mut verdict) = Self::for_instance(listener, instance, message, env) else { return Answer::Elsewhere };
+        if is_addressed(listener, wait, &message.name, verdict.tags())
+            && verdict.try_wait(listener, instance, wait, message, env)
+        {
+            return Answer::Accepts(Box::new(verdict));
+        }
+        let tags = if listener.plan.by == By::Key { wait.key.as_slice() } else { verdict.tags() };
+        let own = listener.addresses(listener.untagged_wait_address(instance, wait, env), tags);
+        if own.iter().any(|address| verdict.addresses.contains(address)) { Answer::Refuses } else { Answer::Elsewhere }
+    }
+}
+
+/// What a wait says to a buffered message.
+pub enum Answer {
+    Accepts(Box<Verdict>),
+    /// It is at the wait's address, where a younger wait or other data might accept it.
+    Refuses,
+    Elsewhere,
 }

@@ -93,11 +93,18 @@ impl Run<'_> {
         if variables.get(&name) == Some(&value) {
             return;
         }
-        variables.insert(name.clone(), value);
+        let old = variables.insert(name.clone(), value.clone());
+        self.tell_of_write(scope, &name, old.as_ref().map(|old| (old, &value)));
         if self.is_watched() {
-            self.agenda.changes.push((scope, name.clone()));
+            self.agenda.changes.push((scope, name));
         }
-        self.emit(Effect::VariableChanged { instance: self.instance.id, scope, name });
+    }
+
+    /// `values` are the variable's old and new one, where both are at hand.
+    pub(super) fn tell_of_write(&mut self, scope: u64, name: &str, values: Option<(&Json, &Json)>) {
+        for reading in self.process.readings.changed(name, values) {
+            self.emit(Effect::ReadingChanged { instance: self.instance.id, scope, reading });
+        }
     }
 
     /// A value of the wrong type is written, so that it is not lost, but its token goes no further until it is mended.

@@ -151,11 +151,11 @@ pub enum Effect {
         wait: u64,
         filed: Filed,
     },
-    /// A variable was written in the scope `scope` ([`Instance::TOP`] at the top).
-    VariableChanged {
+    /// A write in the scope `scope` ([`Instance::TOP`] at the top) has changed a [reading](crate::model::Readings).
+    ReadingChanged {
         instance: InstanceId,
         scope: u64,
-        name: Text,
+        reading: usize,
     },
     TimerSet {
         instance: InstanceId,

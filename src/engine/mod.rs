@@ -23,7 +23,7 @@ mod step;
 mod termination;
 
 pub use holds::HoldKind;
-pub use instance::{Happening, HistoryEntry, HoldView, Instance, JobView, State, TimerKind, TimerView};
+pub use instance::{Happening, HistoryEntry, HoldView, Instance, JobView, Memo, State, TimerKind, TimerView};
 pub use interface::*;
 pub use milestone::*;
 pub use run::apply;

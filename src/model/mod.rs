@@ -6,6 +6,7 @@ mod item_type;
 mod lint;
 mod load;
 mod process;
+mod readings;
 mod schedule;
 pub(crate) mod xml;
 
@@ -15,4 +16,5 @@ pub use item_type::ItemType;
 pub use lint::warnings;
 pub use load::load;
 pub use process::*;
+pub use readings::{Reading, Readings};
 pub use schedule::{Schedule, parse_moment};

@@ -1,6 +1,6 @@
 //! A process: its elements and flows, each known by its position.
 
-use super::{Element, ElementIx, ItemType};
+use super::{Element, ElementIx, ItemType, Readings};
 use crate::{
     feel::{Expression, Text},
     files::SourceFile,
@@ -24,9 +24,9 @@ pub struct Process {
     pub elements: Vec<Element>,
     pub flows: Vec<Flow>,
     pub root: Container,
+    pub readings: Readings,
     pub(super) index: HashMap<Text, ElementIx>,
     pub(super) watchers: HashMap<Text, Vec<ElementIx>>,
-    pub(super) filter_readers: HashMap<Text, Vec<ElementIx>>,
 }
 
 impl Process {
@@ -46,11 +46,6 @@ impl Process {
     /// The conditional events that read this variable, in order.
     pub fn watchers(&self, variable: &str) -> &[ElementIx] {
         self.watchers.get(variable).map_or(&[], Vec::as_slice)
-    }
-
-    /// The message events whose Filter 3 reads this variable, in order.
-    pub fn filter_readers(&self, variable: &str) -> &[ElementIx] {
-        self.filter_readers.get(variable).map_or(&[], Vec::as_slice)
     }
 
     /// An element, then the sub-processes around it.

@@ -1,6 +1,6 @@
 //! A message on its way to the waits that receive it and the start events that take it (rules 5 and 6).
 
-use super::{Turn, agenda::Thrown, hop::Cargo};
+use super::{Turn, agenda::Thrown, hop::Cargo, settle::Taking};
 use crate::{
     correlate::{Channel, Listener, Receiver, Screening, Search, Verdict, tags},
     engine::{self, Cause, Command, InstanceId},
@@ -119,10 +119,13 @@ impl Turn<'_> {
     fn serve(&mut self, arrival: &mut Arrival, receiver: Receiver) {
         let listener = arrival.screening.verdicts[receiver.verdict].listener;
         let process = self.catalog.directory.get(listener).version.process_position;
-        self.touched.arriving = Some((arrival.message.clone(), process));
+        self.touched.arriving = Some(Taking { message: arrival.message.clone(), process });
         if self.deliver(arrival.number, &arrival.message, receiver.instance, receiver.wait) {
             arrival.set_taken_by(process);
             arrival.screening.verdicts[receiver.verdict].evidence.received += 1;
+        } else if self.catalog.directory.get(listener).plan.oldest_only() && !arrival.is_taken_by(process) {
+            // The message may now be buffered beside younger waits that it has not tried.
+            self.state.forget_memos();
         }
         self.touched.arriving = None;
     }
@@ -150,7 +153,7 @@ impl Turn<'_> {
                 continue;
             }
             let verdict = &mut arrival.screening.verdicts[place];
-            self.touched.arriving = Some((arrival.message.clone(), process));
+            self.touched.arriving = Some(Taking { message: arrival.message.clone(), process });
             if self.start_unless_blocked(
                 arrival.number,
                 &arrival.message,

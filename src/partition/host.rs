@@ -85,7 +85,9 @@ impl Host for Turn<'_> {
         match effect {
             Effect::WaitOpened { instance, wait } => self.touched.of(instance).opened.push(wait),
             Effect::WaitClosed { instance, wait, filed } => waits::unfile(&mut self.state, instance, wait, &filed),
-            Effect::VariableChanged { instance, scope, name } => self.touched.of(instance).written.push((scope, name)),
+            Effect::ReadingChanged { instance, scope, reading } => {
+                self.touched.of(instance).written.push((scope, reading))
+            }
             Effect::TimerSet { instance, timer, due } => store.add(Index::Schedule, entry(due, timer, instance)),
             Effect::TimerCleared { instance, timer, due } => store.remove(Index::Schedule, entry(due, timer, instance)),
             Effect::Held { instance, hold, since } => store.add(Index::Holds, entry(since, hold, instance)),

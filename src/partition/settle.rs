@@ -1,10 +1,10 @@
 //! When an instance has come to rest or ended: its tags, the indexes of its waits, and which of them look into the buffer.
 
-use super::{Turn, catch_up};
+use super::Turn;
 use crate::{
     correlate::{
         Directory, buffer,
-        stirring::{self, Changes, Early},
+        stirring::{self, Changes},
         tags::{self, Tags},
     },
     engine::{Instance, InstanceId, State},
@@ -19,8 +19,14 @@ use std::sync::Arc;
 #[derive(Default)]
 pub struct Touched {
     instances: IndexMap<InstanceId, Changes, foldhash::fast::RandomState>,
-    /// An arriving message, while a process is taking it. Any other process may yet come to buffer it.
-    pub arriving: Option<(Arc<Message>, usize)>,
+    pub arriving: Option<Taking>,
+}
+
+/// An arriving message, while a process is taking it. Any other process may yet come to buffer it.
+pub struct Taking {
+    pub message: Arc<Message>,
+    /// By its position.
+    pub process: usize,
 }
 
 impl Touched {
@@ -51,9 +57,8 @@ impl Turn<'_> {
         }
         changes.written.sort_unstable();
         changes.written.dedup();
-        let top = changes.written.iter().filter(|(scope, _)| *scope == Instance::TOP).map(|(_, name)| name);
         changes.is_renewed = before != Some(now);
-        if changes.is_renewed || tags::depend_on(instance, top) {
+        if changes.is_renewed || tags::depend_on(instance, &changes.written) {
             changes.gained_tags = self.retag(instance, before.is_some());
         }
         if !instance.state.is_running() {
@@ -63,12 +68,10 @@ impl Turn<'_> {
             self.state.enlist(instance);
         }
 
-        let arriving = self.touched.arriving.as_ref().filter(|(_, taker)| *taker != instance.version.process_position);
-        let arriving = arriving.map(|(message, _)| &**message);
-        let early = Early { is_empty: self.state.tally(&instance.version).buffered == 0, arriving };
-        let stirred = stirring::stir(&mut self.state, directory, instance, &changes, early);
-        for wait in stirred.into_iter().filter(|_| instance.state == State::Active) {
-            self.agenda.stirred.push(Entry(instance.id, 0, catch_up::looker(directory, instance, wait)));
+        let arriving = self.touched.arriving.as_ref().filter(|it| it.process != instance.version.process_position);
+        let lookers = stirring::stir(&mut self.state, directory, instance, &changes, arriving.map(|it| &*it.message));
+        if instance.state == State::Active {
+            lookers.into_iter().for_each(|looker| self.agenda.stirred.push(Entry(instance.id, 0, looker.0)));
         }
     }
 

@@ -63,6 +63,10 @@ impl Cache {
         young.or_else(|| self.old.residents.remove(&id))
     }
 
+    pub(super) fn residents(&mut self) -> impl Iterator<Item = &mut Box<Instance>> {
+        self.young.residents.values_mut().chain(self.old.residents.values_mut()).map(|(instance, _)| instance)
+    }
+
     pub(super) fn keep_resident(&mut self, instance: Box<Instance>, weight: usize) {
         self.young.bytes += weight;
         self.young.residents.insert(instance.id, (instance, weight));

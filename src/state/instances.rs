@@ -96,6 +96,11 @@ impl Instances {
         slot.instance = Some(instance);
     }
 
+    pub fn forget_memos(&mut self, store: &mut Transaction) {
+        let open = self.slots.values_mut().filter_map(|slot| slot.instance.as_mut());
+        open.chain(store.cache.residents()).for_each(|instance| instance.memo = None);
+    }
+
     pub fn settle(&mut self, instance: &Instance) -> Option<Settled> {
         self.slots.entry(instance.id).or_default().settled.replace(Settled::of(instance))
     }

@@ -82,6 +82,10 @@ impl<'a> State<'a> {
         self.instances.give_back(instance, false);
     }
 
+    pub fn forget_memos(&mut self) {
+        self.instances.forget_memos(&mut self.store);
+    }
+
     pub fn save(&mut self, instance: Box<Instance>) {
         self.instances.give_back(instance, true);
     }

@@ -2,10 +2,7 @@
 
 use crate::depth::by_depth;
 use crate::support::{Driver, input, model};
-use correlay::{
-    partition::{Command, Input, Settings, Target},
-    store::Index,
-};
+use correlay::partition::{Command, Input, Settings, Target};
 use serde_json::{Value, json};
 
 /// Finds the instances that `c:tagFilter="t"` does, with no index and no shortcut.
@@ -129,12 +126,12 @@ fn many_tags_with_many_waits_receive_what_a_scan_gives_them() {
             let mut driver = Driver::new(&model, settings);
             for batch in steps.chunks(20) {
                 driver.send(batch.iter().cloned());
-                wide += usize::from(entries(&driver, "wide:") > 0);
+                wide += usize::from(driver.entries("wide:") > 0);
             }
             delivered += driver.stat("delivered");
             let seen = json!([driver.stat("in_buffer"), driver.instances()]);
             driver.feed(&[Input::Command(Command::Cancel(Target::Instances((1..30).collect())))]);
-            assert_eq!(entries(&driver, "wide:") + entries(&driver, "waits:"), 0);
+            assert_eq!(driver.entries("wide:") + driver.entries("waits:"), 0);
             seen
         });
         assert_eq!(indexed, scanned, "seed {seed}");
@@ -154,12 +151,7 @@ fn among_instances_with_many_tags_and_waits_the_oldest_wait_receives_and_not_the
     );
     driver.send([step("Go", json!({})), step("M", json!({"t": 7, "serial": 1}))]);
     let got = Value::from_iter(driver.instances().iter().map(|instance| instance["variables"]["got"].clone()));
-    assert_eq!((got, entries(&driver, "wide:")), (json!([[], [[0, 1]]]), 519));
-}
-
-fn entries(driver: &Driver, prefix: &str) -> usize {
-    let indexes = driver.store.contents().indexes.into_iter();
-    indexes.filter(|(index, _)| matches!(index, Index::Private(name) if name.starts_with(prefix))).count()
+    assert_eq!((got, driver.entries("wide:")), (json!([[], [[0, 1]]]), 519));
 }
 
 #[test]
@@ -172,7 +164,7 @@ fn many_tags_with_many_waits_cost_their_sum_and_not_their_product() {
         driver.send(arrivals(&all[..COUNT / 2]));
         driver.commits = 0;
         driver.send([step("Start", json!({"n": 0, "ts": all, "lines": all, "got": []}))]);
-        assert_eq!(entries(&driver, "wide:") + entries(&driver, "waits:"), COUNT / 2 + 1, "{filters}");
+        assert_eq!(driver.entries("wide:") + driver.entries("waits:"), COUNT / 2 + 1, "{filters}");
         driver.send(arrivals(&all[COUNT / 2..]));
         assert_eq!(driver.stat("delivered"), COUNT as i64);
         assert!(driver.commits < 20, "{filters}: {} commits", driver.commits);

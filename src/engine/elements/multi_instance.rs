@@ -2,7 +2,6 @@
 
 use crate::{
     engine::{
-        Effect,
         expressions::shallow,
         holds::Progress,
         instance::{Body, Phase},
@@ -70,8 +69,8 @@ impl<'a> Run<'a> {
             let output = shallow(Json::from_value(&self.evaluate(output, &self.scope(run))?))?;
             self.instance.live.slots.insert((token, position), output);
             // The activity's waits see the collection as it fills.
-            if let Some(name) = definition.output_collection.clone() {
-                self.emit(Effect::VariableChanged { instance: self.instance.id, scope: token, name });
+            if let Some(name) = &definition.output_collection {
+                self.tell_of_write(token, name, None);
             }
         }
         let is_enough = self.is_enough(token, run, definition)?;

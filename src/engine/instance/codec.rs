@@ -199,7 +199,7 @@ impl Reader<'_> {
             self.at += length;
         }
         self.skip("},\"")?;
-        Some(Instance { id, version, state, tags, fixed_tags, retaggings, top, live })
+        Some(Instance { id, version, state, tags, fixed_tags, retaggings, memo: None, top, live })
     }
 
     fn private(&self) -> Option<Private> {

@@ -6,6 +6,7 @@ mod history;
 mod join;
 mod links;
 mod log;
+mod memo;
 mod phase;
 mod table;
 mod token;
@@ -16,6 +17,7 @@ mod view;
 pub use history::{Happening, HistoryEntry};
 
 pub use log::LogChange;
+pub use memo::Memo;
 pub(super) use phase::Phase;
 pub(super) use token::*;
 pub use view::{HoldView, JobView, TimerKind, TimerView};
@@ -63,6 +65,7 @@ pub struct Instance {
     pub fixed_tags: Vec<Text>,
     /// How often its tags have changed beside many waits, as far as correlation cares to count.
     pub retaggings: u8,
+    pub memo: Option<Box<Memo>>,
     top: Token,
     pub(super) live: Live,
 }
@@ -109,7 +112,7 @@ impl Instance {
     pub(super) fn new(id: InstanceId, version: Arc<Version>, start: ElementIx) -> Box<Self> {
         let top = Token::new(Self::TOP, start, Phase::Active);
         let (tags, fixed_tags, live) = Default::default();
-        Box::new(Self { id, version, state: State::Active, tags, fixed_tags, retaggings: 0, top, live })
+        Box::new(Self { id, version, state: State::Active, tags, fixed_tags, retaggings: 0, memo: None, top, live })
     }
 
     pub(super) fn has_token(&self, id: u64) -> bool {

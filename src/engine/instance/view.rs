@@ -50,7 +50,7 @@ pub struct JobView<'a> {
 
 impl Instance {
     /// The open message and signal events, oldest first.
-    pub fn waits(&self) -> impl Iterator<Item = &Wait> {
+    pub fn waits(&self) -> impl ExactSizeIterator<Item = &Wait> {
         self.live.waits.values().map(|wait| &**wait)
     }
 
@@ -64,8 +64,10 @@ impl Instance {
 
     /// The waits of an event that see a scope's variables.
     pub fn waits_within(&self, scope: u64, event: &ElementIx) -> impl Iterator<Item = &Wait> {
-        let open = self.has_token(scope).then(|| self.open_within(scope, std::slice::from_ref(event)));
-        open.into_iter().flatten().filter_map(|id| self.wait(id))
+        let is_inner = scope != Self::TOP && self.has_token(scope) && self.waits_at(*event).next().is_some();
+        let inner = is_inner.then(|| self.open_within(scope, std::slice::from_ref(event)));
+        let all = (scope == Self::TOP).then(|| self.waits_at(*event));
+        all.into_iter().flatten().chain(inner.into_iter().flatten().filter_map(|id| self.wait(id)))
     }
 
     /// An element for each token on hold.

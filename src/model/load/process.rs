@@ -10,7 +10,7 @@ use super::{
 use crate::{
     feel::Text,
     model::{
-        Element, ElementIx, Kind, Process,
+        Element, ElementIx, Kind, Process, Readings,
         xml::{self, bpmn_name},
     },
 };
@@ -59,6 +59,7 @@ pub fn load<'a>(reader: &Reader<'a>, node: Node<'a>) -> Loaded<Process> {
         span: xml::tag_span(node),
         digest: digest([node].into_iter().chain(referenced)),
         version_tag: version_tag.map(|tag| tag.text().into()),
+        readings: Readings::new(tags.as_ref().ok().and_then(Option::as_ref), &elements),
         tags: tags?,
         watchers: watchers(&elements),
         index: elements.iter().zip(0..).map(|(element, ix)| (element.id.clone(), ix)).collect(),

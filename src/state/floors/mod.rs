@@ -6,7 +6,7 @@ mod list;
 pub use list::{Level, Row};
 
 use crate::store::{Entry, Index};
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use list::List;
 
 /// About what an empty list takes in memory.
@@ -35,8 +35,6 @@ enum Undo {
 #[derive(Default)]
 pub struct Floors {
     by_index: HashMap<Index, HashMap<u32, Known>>,
-    /// Those that have a list.
-    events: HashSet<u32>,
     undo: Vec<(View, Undo)>,
     /// An estimate on the high side.
     bytes: usize,
@@ -63,7 +61,6 @@ impl Floors {
     /// Adds the entries that come next.
     pub(super) fn extend(&mut self, view: &View, entries: &[Entry], are_the_last: bool) {
         let known = self.by_index.entry(view.0.clone()).or_default().entry(view.1).or_default();
-        self.events.insert(view.1);
         let through = entries.last().copied().filter(|_| !are_the_last).unwrap_or(END);
         self.undo.push((view.clone(), Undo::Through(known.through.replace(through))));
         self.bytes += LIST_BYTES + size_of::<Row>() * entries.len();
@@ -75,11 +72,6 @@ impl Floors {
         if let Some(known) = self.by_index.get_mut(&view.0).and_then(|lists| lists.get_mut(&view.1)) {
             self.undo.push((view.clone(), Undo::Floor(entry, known.list.set(entry, Some(floor)))));
         }
-    }
-
-    /// If not, nothing is known of the event's entries, and so nothing has to be forgotten.
-    pub fn are_kept_for(&self, event: u32) -> bool {
-        self.events.contains(&event)
     }
 
     /// Call this when these entries may have come to demand less.
@@ -141,7 +133,6 @@ impl Floors {
             lists.retain(|_, known| keeps(known));
             !lists.is_empty()
         });
-        self.events = self.by_index.values().flat_map(HashMap::keys).copied().collect();
         let all = self.by_index.values().flat_map(HashMap::values);
         self.bytes = all.map(|known| LIST_BYTES + known.list.bytes()).sum();
     }

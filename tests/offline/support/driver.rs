@@ -135,6 +135,12 @@ impl Driver {
         })
     }
 
+    /// How many the private indexes have whose names begin so.
+    pub fn entries(&self, prefix: &str) -> usize {
+        let indexes = self.store.contents().indexes.into_iter();
+        indexes.filter(|(index, _)| matches!(index, Index::Private(name) if name.starts_with(prefix))).count()
+    }
+
     pub fn stat(&mut self, name: &str) -> i64 {
         self.store.counters(Counters::Stats).unwrap().into_iter().find(|(stat, _)| stat == name).unwrap().1
     }
