@@ -7,7 +7,7 @@ use crate::{
     state::{CROWD, Sieve, State},
     store::{Entry, Index},
 };
-use foldhash::HashSet;
+use foldhash::{HashSet, fast::RandomState};
 use indexmap::IndexSet;
 use smallvec::SmallVec;
 
@@ -16,7 +16,7 @@ pub type Tags = SmallVec<Text, 1>;
 /// The tags in a value: itself, or the items of a list, each once.
 pub fn within(value: &Value) -> Tags {
     match value.as_list() {
-        Some(items) => items.iter().flat_map(within).collect::<IndexSet<_>>().into_iter().collect(),
+        Some(items) => items.iter().flat_map(within).collect::<IndexSet<_, RandomState>>().into_iter().collect(),
         None => value.to_tag().into_iter().collect(),
     }
 }
@@ -39,6 +39,10 @@ pub fn compute(instance: &Instance, env: Env) -> Vec<Text> {
 
 /// Moves an instance from the sets of `old` to those of `new`, and gives the tags that it gained and that it let go.
 pub fn reindex(state: &mut State, instance: InstanceId, old: &[Text], new: &[Text]) -> (Tags, Tags) {
+    // One of many tags mostly comes or goes alone, and comparing the others costs less than hashing them.
+    let front = old.iter().zip(new).take_while(|(a, b)| a == b).count();
+    let back = old[front..].iter().rev().zip(new[front..].iter().rev()).take_while(|(a, b)| a == b).count();
+    let (old, new) = (&old[front..old.len() - back], &new[front..new.len() - back]);
     let mut change = |tags: &[Text], others: &[Text], present| {
         let changed = Tags::from_iter(beyond(tags, others).cloned());
         changed.iter().for_each(|tag| state.store.set_entry(Index::Tag(tag.clone()), Entry(instance, 0, 0), present));

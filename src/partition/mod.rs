@@ -14,6 +14,7 @@ mod hop;
 mod host;
 mod input;
 mod ledger;
+mod looking;
 mod moving;
 mod placement;
 mod queues;

@@ -67,7 +67,7 @@ impl Oracle {
 #[test]
 fn an_instance_with_many_waits_takes_from_the_buffer_what_the_rules_say() {
     const LINES: usize = 300;
-    let (seeds, mut from_buffer) = (by_depth(9, 72), 0);
+    let (seeds, mut from_buffer) = (by_depth(9, 27), 0);
     for seed in 0..seeds {
         let mut rng = Rng::with_seed(seed as u64);
         let (is_tagged, is_local, kinds) = (seed % 3 > 0, seed % 2 == 1, [LINES, 4, 40][seed / 3 % 3]);

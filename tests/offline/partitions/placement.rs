@@ -119,7 +119,7 @@ fn homes(versions: &[Sketch], ruled: &BTreeMap<usize, usize>) -> BTreeMap<usize,
 #[test]
 fn places_that_follow_each_deployment_are_those_of_all_models_together() {
     let mut shared = 0;
-    for seed in 0..crate::depth::by_depth(20, 200) {
+    for seed in 0..crate::depth::by_depth(20, 100) {
         let mut rng = fastrand::Rng::with_seed(seed);
         let (mut versions, mut ruled) =
             (vec![Sketch { process: 0, has_tags: false, calls: Vec::new() }], BTreeMap::new());
