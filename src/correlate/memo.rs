@@ -1,15 +1,17 @@
 //! Spares the many waits of one instance their looks into the buffer.
 //!
 //! A wait is *wary* once it has refused a message, or has been measured so that messages pass it over. Any other has
-//! nothing at its address that a change of its data could let in.
+//! nothing at its address that a change of its data could let in. That holds because a message is buffered only after
+//! the search has tried or passed over every wait at its address, and because the search and each look note refusals.
 //!
 //! `deliver="one"` waits at one address are a *line*. While the oldest accepts what is there, the others get nothing,
 //! so it looks for them all. If it refuses a message, the line scatters.
 
 use super::{Directory, Listener, wide};
 use crate::{
-    engine::{Instance, Memo, Wait},
+    engine::{Instance, InstanceId, Memo, Wait},
     model::ElementIx,
+    state::State,
 };
 
 /// With no more waits than this, all simply look.
@@ -86,6 +88,25 @@ pub fn make_wary(instance: &mut Instance, wait: u64) {
     let event = instance.wait(wait).map(|wait| wait.element);
     if let (Some(event), Some(memo)) = (event, &mut instance.memo) {
         memo.wary.insert((event, wait));
+    }
+}
+
+/// Waits that have become wary while their instances could only be read.
+#[derive(Default)]
+pub(super) struct Wary(Vec<(InstanceId, u64)>);
+
+impl Wary {
+    pub fn add(&mut self, instance: &Instance, wait: &Wait) {
+        self.0.extend(instance.memo.is_some().then_some((instance.id, wait.id)));
+    }
+
+    pub fn note(self, state: &mut State) {
+        for (id, wait) in self.0 {
+            if let Some(mut instance) = state.lend(id) {
+                make_wary(&mut instance, wait);
+                state.restore(instance);
+            }
+        }
     }
 }
 

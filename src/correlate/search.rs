@@ -1,6 +1,6 @@
 //! Fixes the receivers of a message (rule 5), a stretch of candidates at a time.
 
-use super::{Directory, Listener, Screening, Source, Verdict, memo, waits, wide};
+use super::{Directory, Listener, Screening, Source, Verdict, memo::Wary, waits, wide};
 use crate::{
     engine::{self, Instance, InstanceId, Wait},
     message::Message,
@@ -128,8 +128,7 @@ impl Search {
         }
         let tag = verdict.tags().get(self.place % verdict.addresses.len()).cloned();
         let (mut is_over, mut idle, mut last_tried) = (is_last, Vec::new(), None);
-        // Each with its instance. Only those of an instance that has a memo have to be noted.
-        let mut wary = Vec::new();
+        let mut wary = Wary::default();
         'entries: for entry in entries {
             if pass.is_spent() {
                 is_over = false;
@@ -153,7 +152,7 @@ impl Search {
                 if !waits::is_addressed(listener, wait, &pass.message.name, tag.as_slice())
                     || !verdict.try_wait(listener, instance, wait, pass.message, env)
                 {
-                    wary.extend(instance.memo.is_some().then_some((id, wait.id)));
+                    wary.add(instance, wait);
                     continue;
                 }
                 let receiver = Entry(wait.id, id, self.verdict as u64);
@@ -169,23 +168,11 @@ impl Search {
         if let Some((view, entries)) = unmeasured {
             // Only those that were tried, whose instances are at hand.
             for entry in entries.into_iter().take_while(|entry| Some(*entry) <= last_tried) {
-                let (id, named) = source.candidate(entry);
-                let instance = pass.state.instance(id).into_iter();
-                let waits =
-                    instance.flat_map(|instance| open_waits(listener, instance, named).map(move |it| (instance, it)));
-                let floor = Level::least(waits.map(|(instance, wait)| {
-                    wary.extend(instance.memo.is_some().then_some((id, wait.id)));
-                    listener.plan.inequalities.of_wait(instance, wait, env)
-                }));
+                let floor = floor(pass.state, listener, source.candidate(entry), &mut wary);
                 pass.state.floors().measure(&view, entry, floor);
             }
         }
-        for (id, wait) in wary {
-            if let Some(mut instance) = pass.state.lend(id) {
-                memo::make_wary(&mut instance, wait);
-                pass.state.restore(instance);
-            }
-        }
+        wary.note(pass.state);
         if let Source::Carriers(tag, sieve) = source {
             pass.state.store.strike(tag, *sieve, idle);
         }
@@ -199,6 +186,15 @@ impl Search {
         self.after = Some(Entry(instance, PAST_ALL_WAITS, 0));
         !matches!(source, Source::Wide(..))
     }
+}
+
+/// The least that a candidate's waits demand. Messages will pass them over by it, so they are wary.
+fn floor(state: &mut State, listener: &Listener, (id, named): (InstanceId, Option<u64>), wary: &mut Wary) -> Level {
+    let env = state.env();
+    let Some(instance) = state.instance(id) else { return Level::HIGHEST };
+    open_waits(listener, instance, named).for_each(|wait| wary.add(instance, wait));
+    let waits = open_waits(listener, instance, named);
+    Level::least(waits.map(|wait| listener.plan.inequalities.of_wait(instance, wait, env)))
 }
 
 /// The waits of a candidate that messages can reach now: the one that it names, or else all at the event that are not wide.

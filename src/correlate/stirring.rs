@@ -78,8 +78,8 @@ fn moved_by_data(directory: &Directory, instance: &mut Instance, written: &[(u64
     for &event in directory.clock_readers(&instance.version) {
         moved.extend(memo::take_wary(directory, instance, event, Instance::TOP));
     }
-    let version = (!written.is_empty()).then(|| instance.version.clone());
-    for (&(scope, reading), version) in written.iter().zip(version.iter().cycle()) {
+    for &(scope, reading) in written {
+        let version = &instance.version.clone();
         let reading = version.process.readings.get(reading);
         for event in &reading.events {
             match directory.at(version, *event).is_some_and(|listener| listener.plan.is_indexed_by(&reading.path)) {

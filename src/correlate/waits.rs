@@ -3,7 +3,7 @@
 use super::{Check, Directory, Listener, Verdict, WaitEvidence, memo, plan::By, wide};
 use crate::{
     engine::{self, Filed, Instance, InstanceId, Wait},
-    feel::{Env, Scope, Text},
+    feel::{Env, Expression, Scope, Text},
     message::Message,
     state::{State, names},
     store::{Entry, Index},
@@ -154,7 +154,11 @@ impl Verdict {
 
     /// All three filters for one wait.
     pub fn of_wait(listener: &Listener, instance: &Instance, wait: &Wait, message: &Message, env: Env) -> Answer {
-        let Some(mut verdict) = Self::for_instance(listener, instance, message, env) else { return Answer::Elsewhere };
+        let Some(mut verdict) = Self::for_instance(listener, instance, message, env) else {
+            let is_final =
+                [listener.payload_filter(), listener.tag_filter()].into_iter().flatten().all(Expression::is_pure);
+            return if is_final { Answer::Elsewhere } else { Answer::Refuses };
+        };
         if is_addressed(listener, wait, &message.name, verdict.tags())
             && verdict.try_wait(listener, instance, wait, message, env)
         {
@@ -169,7 +173,8 @@ impl Verdict {
 /// What a wait says to a buffered message.
 pub enum Answer {
     Accepts(Box<Verdict>),
-    /// It is at the wait's address, where a younger wait or other data might accept it.
+    /// A younger wait at its address, or this one with other data or at another time, might accept it.
     Refuses,
+    /// It is not for this event, these tags or this address.
     Elsewhere,
 }

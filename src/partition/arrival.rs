@@ -6,6 +6,7 @@ use crate::{
     engine::{self, Cause, Command, InstanceId},
     message::Message,
     state::names,
+    store::Entry,
 };
 use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
@@ -31,6 +32,10 @@ pub struct Arrival {
     taken: SmallVec<usize, 2>,
     /// Whether some event takes it in another partition.
     pub is_shared: bool,
+    /// Whether a `deliver="one"` receiver was closed before its turn, so that younger waits are yet to be tried.
+    has_lost_its_one: bool,
+    /// The events of the search that then follows. It finds the waits that will take the message from the buffer.
+    second_search: Option<Screening>,
 }
 
 impl Arrival {
@@ -79,6 +84,8 @@ impl Turn<'_> {
             search: Search::default(),
             taken: SmallVec::new(),
             is_shared,
+            has_lost_its_one: false,
+            second_search: None,
         };
         self.agenda.arrival = Some(Box::new(arrival));
         number
@@ -88,17 +95,27 @@ impl Turn<'_> {
     pub(super) fn advance(&mut self, mut arrival: Box<Arrival>) {
         if !arrival.search.is_done() {
             let most = self.most_steps - self.steps + 1;
-            let Arrival { search, message, screening, .. } = &mut *arrival;
+            let Arrival { search, message, screening, second_search, .. } = &mut *arrival;
             self.steps += search.advance(
                 &mut self.state,
                 &self.catalog.directory,
                 message,
-                screening,
+                second_search.as_mut().unwrap_or(screening),
                 &mut self.agenda.receivers,
                 most,
             );
         } else if let Some(receiver) = self.next_receiver() {
-            self.serve(&mut arrival, receiver);
+            match arrival.second_search {
+                None => self.serve(&mut arrival, receiver),
+                Some(_) => self.agenda.stirred.push(Entry(receiver.instance, 0, receiver.wait)),
+            }
+        } else if std::mem::take(&mut arrival.has_lost_its_one) {
+            let mut second = arrival.screening.clone();
+            second.verdicts.retain(|verdict| {
+                let listener = self.catalog.directory.get(verdict.listener);
+                listener.plan.oldest_only() && !arrival.is_taken_by(listener.version.process_position)
+            });
+            (arrival.search, arrival.second_search) = (Search::default(), Some(second));
         } else {
             self.start_instances(&mut arrival);
             return self.conclude(*arrival);
@@ -123,9 +140,8 @@ impl Turn<'_> {
         if self.deliver(arrival.number, &arrival.message, receiver.instance, receiver.wait) {
             arrival.set_taken_by(process);
             arrival.screening.verdicts[receiver.verdict].evidence.received += 1;
-        } else if self.catalog.directory.get(listener).plan.oldest_only() && !arrival.is_taken_by(process) {
-            // The message may now be buffered beside younger waits that it has not tried.
-            self.state.forget_memos();
+        } else {
+            arrival.has_lost_its_one |= self.catalog.directory.get(listener).plan.oldest_only();
         }
         self.touched.arriving = None;
     }

@@ -117,6 +117,10 @@ impl Turn<'_> {
                 buffered.cover_new_events(&mut self.state, &self.catalog.directory);
             }
         }
+        if entries.is_empty() {
+            // Messages may have come to addresses at which they have tried no wait.
+            self.state.forget_memos();
+        }
         self.steps += entries.len();
         self.agenda.covering = entries.last().copied();
     }

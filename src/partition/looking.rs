@@ -145,10 +145,11 @@ impl Turn<'_> {
             let is_live = buffered.holder(instance.version.process_position).is_some_and(|holder| {
                 holder.is_live(self.state.totals.horizon) || self.agenda.woken.contains(&instance.id)
             });
-            match is_live.then(|| Verdict::of_wait(listener, instance, wait, &buffered.message, self.state.env())) {
-                Some(Answer::Accepts(verdict)) => return Some(Look::Accepts(buffered, verdict)),
-                Some(Answer::Refuses) => looking.has_refused = true,
-                Some(Answer::Elsewhere) | None => {}
+            match Verdict::of_wait(listener, instance, wait, &buffered.message, self.state.env()) {
+                Answer::Accepts(verdict) if is_live => return Some(Look::Accepts(buffered, verdict)),
+                // One that is due to expire may yet be kept for a suspended instance.
+                Answer::Accepts(_) | Answer::Refuses => looking.has_refused = true,
+                Answer::Elsewhere => {}
             }
         }
         None

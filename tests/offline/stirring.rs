@@ -129,6 +129,43 @@ fn a_message_that_changes_an_instance_through_its_callee_reaches_the_waits_that_
 }
 
 #[test]
+fn a_message_whose_one_receiver_another_process_closes_goes_to_the_next_wait() {
+    for lines in [3, 50] {
+        let bpmn = model(
+            r#"<process id="p"><startEvent id="s">message(Start)</startEvent>
+            <callActivity id="call"><extensionElements><zeebe:calledElement processId="q"/></extensionElements></callActivity>
+            <intermediateCatchEvent id="go" c:deliver="all">message(Go)</intermediateCatchEvent>
+            <subProcess id="each"><multiInstanceLoopCharacteristics><extensionElements>
+              <zeebe:loopCharacteristics inputCollection="=lines" inputElement="line"/>
+            </extensionElements></multiInstanceLoopCharacteristics><startEvent id="in"/>
+            <receiveTask id="w" messageRef="M" c:deliver="one" c:ttl="PT1H"/>
+            <boundaryEvent id="dropped" attachedToRef="w"><conditionalEventDefinition><condition>=line = drop</condition>
+            </conditionalEventDefinition></boundaryEvent>
+            <scriptTask id="note">script(taker = line);</scriptTask>flow(in w note)</subProcess>flow(s call) flow(s go each)</process>
+            <process id="q"><startEvent id="qs"/><intermediateCatchEvent id="first" c:deliver="all"><extensionElements>
+            <zeebe:ioMapping><zeebe:output source="=0" target="drop"/></zeebe:ioMapping></extensionElements>message(M)
+            </intermediateCatchEvent>flow(qs first)</process>"#,
+        );
+        let mut driver = Driver::new(&bpmn, Settings { slice: 2, ..Settings::default() });
+        driver.reopen = true;
+        driver.feed(&[start(0, lines), input("Go", json!({})), input("M", json!({}))]);
+        assert_eq!((&driver.instances()[0]["variables"]["taker"], driver.stat("in_buffer")), (&json!(1), 0));
+    }
+}
+
+#[test]
+fn a_message_that_filter_1_refuses_for_a_while_still_gets_in_by_a_later_change() {
+    let bpmn = order("c:payloadFilter='now().minute != 1'", "line = payload.line and payload.need <= level", false);
+    let mut driver = Driver::new(&bpmn, Settings::default());
+    driver.feed(&[start(0, 300), input("M", json!({"line": 3, "need": 5, "serial": 1}))]);
+    for level in [2, 9] {
+        driver.advance(60_000);
+        driver.feed(&[input("Set", json!({"n": 0, "level": level}))]);
+    }
+    assert_eq!(driver.instances()[0]["variables"]["got"], json!([[3, 1]]));
+}
+
+#[test]
 fn changes_beside_many_waits_cost_the_messages_that_they_let_in() {
     const LINES: usize = 600;
     for (attributes, filter, is_local) in [
